@@ -1,0 +1,53 @@
+# SPDX-License-Identifier: GPL-2.0
+
+define HELP
+make demo     build, boot arm64, and show what the series changes
+make test     run the static checks, then the selftests in every guest
+                GUEST=arm64-icount|arm64-smp|x86-debug   one guest only
+                T=PROGRAM[:TEST]    one selftest program, or one of its tests
+                KERNEL=unpatched    boot a kernel without the series
+make check    run only the static checks and the rig's own tests
+make shell    open a shell in the patched kernel, with perf and the selftests
+                ARCH=arm64|x86 or GUEST=...   which guest (default arm64-icount)
+                KVM=1               use KVM and the host's PMU
+                RUN='COMMAND'       run one command in place of the shell
+make bench    measure the unpatched and the patched kernel, and bperf, in QEMU;
+              rewrite the table and the chart of Documentation/performance.md
+make bench-native   run the same workloads on this machine's kernel
+                SUITES='events tools bperf'   which of them (default: the first two)
+
+make tree     make the kernel git tree to work in, with the series applied
+                LINUX=PATH-OR-GIT-URL [REF=NAME]   start from your own kernel
+make export   write that tree's commits back to patches/ and its copies
+make status   fail if that tree holds anything unexported
+
+For every target:
+  FROM=tree       build the work tree as it stands, in place of patches/
+  TREE=DIR        the work tree (default ./linux)
+  CACHE=DIR       downloads, builds and logs (default ~/.cache/perf_ext)
+  BASE_URL=URL    take Linux from this git repository's tag, not from Debian
+  JOBS=N          compile jobs (default: one for each CPU)
+  TIMEOUT=N       seconds that a guest may run (default 900)
+endef
+
+# The scripts run the kernel's make, which must not inherit our variables.
+RUN_TOOL = @env -u MAKEFLAGS -u MAKELEVEL -u MFLAGS
+
+.PHONY: help demo test check shell bench bench-native tree export status
+.NOTPARALLEL:
+
+help:
+	$(info $(HELP))
+	@:
+
+demo test shell bench:
+	$(RUN_TOOL) tools/$@.sh
+
+check:
+	$(RUN_TOOL) GUEST=none tools/test.sh
+
+bench-native:
+	$(RUN_TOOL) tools/bench.sh native
+
+tree export status:
+	$(RUN_TOOL) tools/worktree.sh $@

@@ -1,0 +1,102 @@
+#!/usr/bin/env bash
+# SPDX-License-Identifier: GPL-2.0
+# make bench: the workloads of tools/bench on the unpatched and the patched
+# kernel. `bench.sh native` runs them on this machine's own kernel.
+
+# shellcheck source=tools/lib.sh
+. "$(dirname "$0")/lib.sh"
+
+BENCH=$ROOT/tools/bench
+PAGE=$ROOT/Documentation/performance.md
+CHART=$ROOT/Documentation/performance.svg
+FIGURES=$CACHE/figures
+
+# The peer is the unpatched perf, with its BPF programs.
+build_peer() {
+	[[ ! -x $CACHE/perf-bperf/perf.stripped ]] || return 0
+	make_perf x86 unpatched "$CACHE/perf-bperf" BUILD_BPF_SKEL=1
+}
+
+# measure SOURCE GUEST SUITE...: keep the figures, prefixed with SOURCE.ARCH
+measure() {
+	local source=$1 guest=$2 arch=${2%%-*} extra=()
+	shift 2
+
+	build_workload "$arch"
+	cp "$BENCH/measure.sh" "$SCRATCH/measure"
+	[[ $arch != x86 ]] || extra=(perf="$CACHE/perf-bperf/perf.stripped")
+	echo "measure $*" >"$SCRATCH/script"
+	TIMEOUT=${TIMEOUT:-3000} run_guest "$source" "$guest" "$SCRATCH/script" \
+		workload="$SCRATCH/workload" measure="$SCRATCH/measure" "${extra[@]}"
+	sed -n "s/^measured /$source.$arch./p" "$SCRATCH/console" >"$FIGURES/$source.$arch"
+}
+
+sizes() {
+	local source
+
+	for source in unpatched patched; do
+		pahole --sizes "$CACHE/$source/.build-x86-bperf/kernel/events/core.o"
+		[[ $source == unpatched ]] ||
+			pahole --sizes "$CACHE/$source/.build-x86-bperf/kernel/events/share_class.o"
+	done | awk '
+		$1 == "perf_event" && !seen++ { print "unpatched.size." $1, $2; next }
+		$1 ~ /^perf_(event|share_class|share_slot)$/ { print "patched.size." $1, $2 }' >"$FIGURES/sizes"
+}
+
+report() {
+	cat "$FIGURES"/* | awk -v data="$SCRATCH/chart.dat" -f "$BENCH/report.awk" >"$SCRATCH/table"
+	(cd "$SCRATCH" && gnuplot "$BENCH/chart.gnuplot") | sed 's/[[:space:]]*$//' >"$SCRATCH/chart"
+	cp "$SCRATCH/chart" "$CHART"
+
+	awk -v table="$SCRATCH/table" '
+		/^<!-- end of table -->/ { while ((getline row <table) > 0) print row; skipping = 0 }
+		!skipping
+		/^<!-- make bench writes/ { skipping = 1 }' "$PAGE" >"$SCRATCH/page"
+	cp "$SCRATCH/page" "$PAGE"
+	cat "$SCRATCH/table"
+	say "Wrote the table into ${PAGE#"$ROOT"/}, and ${CHART#"$ROOT"/}"
+}
+
+in_guests() {
+	local source
+
+	need source build arm64 x86 bench
+	need_userland arm64
+	need_userland x86
+	for source in unpatched patched; do
+		need_kernel $source arm64
+		need_kernel $source x86-bperf
+	done
+	step perf-bperf "Building perf with its BPF programs" build_peer
+
+	rm -rf "$FIGURES"
+	mkdir -p "$FIGURES"
+	step bench-sizes "Measuring the structures" sizes
+	step bench-unpatched-arm64 "Measuring unpatched arm64" measure unpatched arm64-icount events
+	step bench-patched-arm64 "Measuring patched arm64" measure patched arm64-icount events
+	step bench-unpatched-x86 "Measuring unpatched x86, and bperf" measure unpatched x86-bench tools bperf
+	step bench-patched-x86 "Measuring patched x86" measure patched x86-bench tools calls
+	report
+}
+
+natively() {
+	local arch suites sudo=()
+
+	arch=$(uname -m | sed 's/aarch64/arm64/; s/x86_64/x86/')
+	read -ra suites <<<"${SUITES:-events tools}"
+	need build
+	need_source patched
+	step workload "Building the workloads" build_workload "$arch"
+
+	[[ ${suites[*]} == events ]] || have perf || die "the suites ${suites[*]} need perf in the path"
+	((EUID == 0)) || sudo=(sudo)
+	say "Linux $(uname -r), kernel.perf_event_share: $(cat /proc/sys/kernel/perf_event_share 2>/dev/null || echo absent)"
+	say "A cost is in nanoseconds, and 'counted' in per cent of the time."
+	"${sudo[@]}" env PATH="$SCRATCH:$PATH" sh "$BENCH/measure.sh" "${suites[@]}" |
+		awk '{ printf "%-34s %10s\n", $2, $3; fflush() }'
+}
+
+case ${1:-} in
+native) natively ;;
+*) in_guests ;;
+esac

@@ -1,0 +1,106 @@
+#!/bin/sh
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=dash
+# measure.sh SUITE...: run the workloads on the running kernel, as root, with
+# `workload` and `perf` in the path. Prints lines of "measured NAME.WHAT NUMBER".
+
+set -eu
+work=$(mktemp -d)
+cgroups=/sys/fs/cgroup/perf_event
+[ -d $cgroups ] || cgroups=/sys/fs/cgroup
+trap 'rm -rf "$work"; rmdir $cgroups/perf_ext.bench.* 2>/dev/null || :' EXIT
+
+# measure NAME COMMAND...
+measure() {
+	local name="$1"
+	shift
+	"$@" >"$work/out"
+	sed "s/^/measured $name./" "$work/out"
+}
+
+# under_tools N OPTIONS COMMAND...: N nested perf stat, and their mean share of time counted
+under_tools() {
+	local tools="$1" options="$2" tool
+	shift 2
+
+	rm -f "$work"/stat.*
+	for tool in $(seq "$tools"); do
+		# shellcheck disable=SC2086
+		set -- perf stat -x, -o "$work/stat.$tool" $options -- "$@"
+	done
+	"$@"
+	# With cgroups there is one more column, and only two of them run.
+	awk -F, '
+		/^#/ || NF < 5 || ($4 ~ /perf_ext/ && $4 !~ /\.[12]$/) { next }
+		{ lines++; if ($1 !~ /^</) sum += $4 ~ /perf_ext/ ? $6 : $5 }
+		END { printf "counted %.0f\n", sum / lines }' "$work"/stat.*
+}
+
+suite_events() {
+	local nr probe
+
+	for nr in 0 1 2 4 64; do
+		measure "pipe.$nr" workload pipe instructions $nr
+	done
+	for nr in 0 1 64; do
+		measure "tracepoint.$nr" workload hits tracepoint $nr
+	done
+	for probe in kprobe uprobe; do
+		measure "$probe.16" workload hits $probe 16
+		measure "attach.$probe.1" workload attach $probe 1
+		measure "attach.$probe.16" workload attach $probe 16
+		measure "attach-late.$probe.16" workload attach-late $probe 16
+	done
+	for nr in 1000 10000; do
+		measure "open.disabled.$nr" workload open disabled $nr
+		measure "open.enabled.$nr" workload open enabled $nr
+	done
+}
+
+# How often a round trip reaches test_core, and the model's registers
+suite_calls() {
+	local nr
+
+	for nr in 2 64; do
+		measure "driver.$nr" env METER=/sys/kernel/debug/perf_test_core/calls \
+			workload pipe test_core $nr
+		measure "registers.$nr" env METER=/sys/kernel/debug/pmu_model/accesses \
+			workload pipe instructions $nr
+	done
+}
+
+# tools PREFIX OPTIONS
+tools() {
+	local nr list
+
+	for nr in 1 2 4 8 12 16; do
+		measure "$1.task.$nr" under_tools $nr "$2 -e instructions" workload watched swapped
+		measure "$1.all.$nr" under_tools $nr "$2 -a -e instructions" workload watched swapped
+	done
+	for nr in 1 16; do
+		measure "$1.unswapped.$nr" under_tools $nr "$2 -e instructions" workload watched unswapped
+	done
+
+	list=$(seq 100 | sed 's/^/perf_ext.bench./' | xargs)
+	# shellcheck disable=SC2086
+	(cd $cgroups && mkdir -p $list)
+	set -- "$1" "$2" $cgroups/perf_ext.bench.1/cgroup.procs $cgroups/perf_ext.bench.2/cgroup.procs
+	measure "$1.cgroups.0" workload cgroups "$3" "$4"
+	measure "$1.cgroups.3" under_tools 3 \
+		"$2 -a -e instructions,cycles,branches --for-each-cgroup $(echo "$list" | tr ' ' ,)" \
+		workload cgroups "$3" "$4"
+}
+
+suite_tools() {
+	measure stat.none workload watched swapped
+	measure stat.none-unswapped workload watched unswapped
+	tools stat ''
+}
+
+suite_bperf() {
+	tools bperf --bpf-counters
+}
+
+for suite; do
+	"suite_$suite"
+done

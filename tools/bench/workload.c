@@ -1,0 +1,226 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The workloads of the benchmark. Each prints lines of "WHAT NUMBER". Costs are
+ * in nanoseconds, which under QEMU's -icount are instructions.
+ *
+ * Only the unpatched interface is used, so one binary serves both kernels.
+ */
+#include <fcntl.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "bpf.h"
+#include "probe.h"
+
+#define MAX_EVENTS	10000
+#define ROUND_TRIPS	4000
+#define HITS		20000
+#define ATTACH_ROUNDS	8
+
+static int fds[MAX_EVENTS];
+
+static double now(clockid_t clock)
+{
+	struct timespec time;
+
+	clock_gettime(clock, &time);
+	return time.tv_sec * 1e9 + time.tv_nsec;
+}
+
+static struct perf_event_attr attr_named(const char *name)
+{
+	struct perf_event_attr attr = event_attr(PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS);
+
+	if (!strcmp(name, "test_core"))
+		attr = event_attr(pmu_type(name), 0);
+	else if (!strcmp(name, "tracepoint"))
+		must(tracepoint_attr(&attr, "syscalls", "sys_enter_getppid"));
+	else if (!strcmp(name, "kprobe"))
+		must(kprobe_attr(&attr, SYSCALL_SYMBOL("getppid")));
+	else if (!strcmp(name, "uprobe"))
+		must(uprobe_attr(&attr));
+	else
+		must(!strcmp(name, "instructions"));
+	return attr;
+}
+
+static void open_copies(struct perf_event_attr attr, int nr)
+{
+	for (int i = 0; i < nr; i++)
+		fds[i] = open_on(attr, 0, -1);
+}
+
+static void start_echo(struct partner *echo, const char *cgroup)
+{
+	if (!partner_fork(echo))
+		return;
+
+	if (cgroup)
+		must(!write_text(cgroup, "0"));
+	while (partner_wait(echo))
+		partner_wake(echo);
+	_exit(0);
+}
+
+/* With METER set, also report by how much the number in that file grows. */
+static void time_round_trips(struct partner *echo)
+{
+	const char *meter = getenv("METER");
+	long long calls;
+	double start;
+
+	for (int i = 0; i < ROUND_TRIPS / 10; i++)
+		partner_turn(echo);
+
+	calls = meter ? read_number(meter) : 0;
+	start = now(CLOCK_MONOTONIC);
+	for (int i = 0; i < ROUND_TRIPS; i++)
+		partner_turn(echo);
+	printf("cost %.0f\n", (now(CLOCK_MONOTONIC) - start) / ROUND_TRIPS);
+	if (meter)
+		printf("calls %.1f\n", (double)(read_number(meter) - calls) / ROUND_TRIPS);
+
+	must(!partner_end(echo));
+}
+
+/* Two processes pass a byte back and forth; one of them has @nr events. */
+static void pipe_with_events(const char *name, int nr)
+{
+	struct partner echo;
+
+	start_echo(&echo, NULL);
+	open_copies(attr_named(name), nr);
+	time_round_trips(&echo);
+}
+
+/* The same under somebody else's events. An event that is not inherited stops context swaps. */
+static void pipe_watched(const char *how)
+{
+	struct partner echo;
+
+	if (!strcmp(how, "unswapped"))
+		open_on(disabled(event_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY)), 0, -1);
+	start_echo(&echo, NULL);
+	time_round_trips(&echo);
+}
+
+static void pipe_across_cgroups(const char *ours, const char *theirs)
+{
+	struct partner echo;
+
+	must(!write_text(ours, "0"));
+	start_echo(&echo, theirs);
+	time_round_trips(&echo);
+}
+
+static void hits(const char *name, int nr)
+{
+	bool in_user = !strcmp(name, "uprobe");
+	double start;
+
+	open_copies(attr_named(name), nr);
+	start = now(CLOCK_MONOTONIC);
+	for (int i = 0; i < HITS; i++) {
+		if (in_user)
+			probed_function();
+		else
+			syscall(SYS_getppid);
+	}
+	printf("cost %.0f\n", (now(CLOCK_MONOTONIC) - start) / HITS);
+
+	for (int i = 0; i < nr; i++)
+		must(count_of(fds[i]) == HITS);
+}
+
+static long sleeps(void)
+{
+	struct rusage usage;
+
+	getrusage(RUSAGE_SELF, &usage);
+	return usage.ru_nvcsw;
+}
+
+/*
+ * @nr tools open a probe, attach a program and close: each in turn, or all
+ * opening first. A wait for a grace period shows as a sleep.
+ */
+static void attach(const char *name, int nr, bool open_first)
+{
+	struct perf_event_attr attr = attr_named(name);
+	int prog = load_verdict(true, false);
+	double start = 0;
+	long slept = 0;
+
+	must(prog >= 0);
+	for (int round = -1; round < ATTACH_ROUNDS; round++) {
+		/* The first round pays for patching the scheduler's hooks in. */
+		if (!round) {
+			slept = sleeps();
+			start = now(CLOCK_THREAD_CPUTIME_ID);
+		}
+
+		if (open_first)
+			open_copies(attr, nr);
+		for (int i = 0; i < nr; i++) {
+			if (!open_first)
+				fds[i] = open_on(attr, 0, -1);
+			must(!ioctl(fds[i], PERF_EVENT_IOC_SET_BPF, prog));
+		}
+		close_all(fds, nr);
+	}
+	printf("cost %.0f\n", (now(CLOCK_THREAD_CPUTIME_ID) - start) / ATTACH_ROUNDS / nr);
+	printf("sleeps %.1f\n", (double)(sleeps() - slept) / ATTACH_ROUNDS / nr);
+}
+
+static void open_and_close(const char *how, int nr)
+{
+	struct perf_event_attr attr = attr_named("instructions");
+	struct rlimit files = { 2 * MAX_EVENTS, 2 * MAX_EVENTS };
+	double start;
+
+	must(!setrlimit(RLIMIT_NOFILE, &files));
+	attr.disabled = !strcmp(how, "disabled");
+
+	/* This one pays for patching the scheduler's hooks in. */
+	open_on(disabled(event_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY)), 0, -1);
+
+	start = now(CLOCK_THREAD_CPUTIME_ID);
+	open_copies(attr, nr);
+	close_all(fds, nr);
+	printf("cost %.0f\n", (now(CLOCK_THREAD_CPUTIME_ID) - start) / nr);
+}
+
+int main(int argc, char **argv)
+{
+	struct sched_param first = { .sched_priority = 1 };
+	int nr = argc > 3 ? atoi(argv[3]) : 0;
+
+	must(argc >= 3 && nr >= 0 && nr <= MAX_EVENTS);
+	move_to_cpu(0);
+	must(!sched_setscheduler(0, SCHED_FIFO, &first));
+
+	if (!strcmp(argv[1], "pipe"))
+		pipe_with_events(argv[2], nr);
+	else if (!strcmp(argv[1], "watched"))
+		pipe_watched(argv[2]);
+	else if (!strcmp(argv[1], "cgroups") && argc == 4)
+		pipe_across_cgroups(argv[2], argv[3]);
+	else if (!strcmp(argv[1], "hits"))
+		hits(argv[2], nr);
+	else if (!strcmp(argv[1], "attach"))
+		attach(argv[2], nr, false);
+	else if (!strcmp(argv[1], "attach-late"))
+		attach(argv[2], nr, true);
+	else if (!strcmp(argv[1], "open"))
+		open_and_close(argv[2], nr);
+	else
+		must(!"a workload of that name");
+	return 0;
+}

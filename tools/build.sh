@@ -1,0 +1,133 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+# Kernels, perf and the selftests.
+#
+# A build is named ARCH or ARCH-FRAGMENT after its files in configs/. Its folder
+# lies directly under its source tree, where kbuild uses relative paths. ccache
+# makes it cheap to go back and forth between two versions of a header.
+
+export CCACHE_DIR=$CACHE/ccache CCACHE_NOHASHDIR=1 CCACHE_DEPEND=1
+export KBUILD_BUILD_TIMESTAMP=@0 KBUILD_BUILD_USER=perf_ext KBUILD_BUILD_HOST=perf_ext
+
+# The variables that every make in the kernel tree needs for an architecture
+arch_make() {
+	local arch=$1
+	shift
+	make -j"$JOBS" ARCH="${arch/x86/x86_64}" CROSS_COMPILE="$(cross_prefix "$arch")" "$@"
+}
+
+# kbuild SOURCE FOLDER ARGS...
+kbuild() {
+	local source=$1 folder=$2 arch=${2%%-*}
+	shift 2
+	arch_make "$arch" -C "$CACHE/$source" O=".build-$folder" CC="ccache $(cross_prefix "$arch")gcc" "$@"
+}
+
+# configure SOURCE FOLDER BUILD
+configure() {
+	local out=$CACHE/$1/.build-$2 wanted=$SCRATCH/wanted.config fragment symbol stamp
+
+	for fragment in common ${3//-/ }; do
+		cat "$ROOT/configs/$fragment.config"
+	done >"$wanted"
+	# A patch may add a symbol that a fragment asks for.
+	stamp=$(cat "$wanted" "$CACHE/$1.tree" | sha256sum)
+	[[ $(cat "$out/configured" 2>/dev/null) != "$stamp" ]] || return 0
+
+	rm -f "$out/configured"
+	kbuild "$1" "$2" tinyconfig
+	(cd "$out" && ../scripts/kconfig/merge_config.sh -m .config "$wanted")
+	kbuild "$1" "$2" olddefconfig
+	while read -r symbol; do
+		[[ $1 == unpatched && $symbol == CONFIG_PERF_EVENTS_TEST_PMU=y ]] ||
+			grep -qxF "$symbol" "$out/.config" || die "the kernel's config lacks $symbol"
+	done < <(grep '^CONFIG_' "$wanted")
+	echo "$stamp" >"$out/configured"
+}
+
+kernel_image() {
+	case $2 in
+	arm64*) echo "$CACHE/$1/.build-$2/arch/arm64/boot/Image" ;;
+	x86*) echo "$CACHE/$1/.build-$2/arch/x86/boot/bzImage" ;;
+	esac
+}
+
+build_kernel() {
+	configure "$1" "$2" "$2"
+	kbuild "$1" "$2" "$(basename "$(kernel_image "$1" "$2")")"
+}
+
+# need_kernel SOURCE BUILD
+need_kernel() {
+	need build "${2%%-*}"
+	need_source "$1"
+	step "kernel-$1-$2" "Building the $1 kernel for $2" build_kernel "$1" "$2"
+}
+
+# when_changed FOLDER PATHS COMMAND...: build afresh when those source paths change
+when_changed() {
+	local out=$1 paths=$2 stamp
+	shift 2
+
+	# shellcheck disable=SC2086
+	stamp=$(store ls-tree "$(<"$CACHE/patched.tree")" -- $paths; declare -f "$1")
+	[[ $(cat "$out/built" 2>/dev/null) != "$stamp" ]] || return 0
+	mkdir -p "$out"
+	rm -f "$out/built"
+	"$@"
+	echo "$stamp" >"$out/built"
+}
+
+# make_perf ARCH SOURCE FOLDER OPTIONS...: a static perf
+make_perf() {
+	mkdir -p "$3"
+	arch_make "$1" -C "$CACHE/$2/tools/perf" O="$3" LDFLAGS=-static WERROR=0 \
+		NO_LIBTRACEEVENT=1 NO_JEVENTS=1 NO_LIBPYTHON=1 NO_SHELLCHECK=1 NO_RUST=1 NO_JVMTI=1 \
+		NO_SLANG=1 NO_LIBLLVM=1 NO_CAPSTONE=1 NO_LIBDW=1 "${@:4}" perf
+	"$(cross_prefix "$1")strip" -o "$3/perf.stripped" "$3/perf"
+}
+
+build_perf() {
+	make_perf "$1" patched "$CACHE/perf-$1" NO_LIBELF=1 BUILD_BPF_SKEL=0
+}
+
+install_headers() {
+	arch_make "$1" -C "$CACHE/patched" O=".build-$1-headers" headers
+}
+
+build_selftests() {
+	local out=$CACHE/selftests-$1
+
+	rm -rf "${out:?}"/{bin,obj}
+	install_headers "$1"
+	mkdir -p "$out/obj"
+	arch_make "$1" -C "$CACHE/patched/$SELFTESTS" OUTPUT="$out/obj" INSTALL_PATH="$out/bin" \
+		KHDR_INCLUDES="-isystem $CACHE/patched/.build-$1-headers/usr/include" \
+		USERCFLAGS=-Werror USERLDFLAGS='-static -s' install
+}
+
+# need_userland ARCH: busybox, perf and the selftests
+need_userland() {
+	need build "$1"
+	need_source patched
+	need_sysroot "$1"
+	step "perf-$1" "Building perf for $1" when_changed "$CACHE/perf-$1" \
+		"tools/perf tools/lib tools/include" build_perf "$1"
+	step "selftests-$1" "Building the selftests for $1" when_changed "$CACHE/selftests-$1" \
+		"$SELFTESTS include/uapi" build_selftests "$1"
+}
+
+# guest_cc ARCH OUTPUT SOURCES...: a static program for the guests
+guest_cc() {
+	"$(cross_prefix "$1")gcc" -O2 -Wall -Werror -static -s -D_GNU_SOURCE -o "${@:2}"
+}
+
+# $SCRATCH/workload, the benchmark's program. It uses the selftests' helpers.
+build_workload() {
+	local helpers=$CACHE/patched/$SELFTESTS
+
+	install_headers "$1"
+	guest_cc "$1" "$SCRATCH/workload" "$ROOT/tools/bench/workload.c" \
+		"$helpers"/{bpf,event,machine,probe}.c -iquote "$helpers" -iquote "$helpers/.." \
+		-isystem "$CACHE/patched/.build-$1-headers/usr/include"
+}

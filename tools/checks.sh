@@ -1,0 +1,130 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+# The static checks, and the verdict of a test run.
+
+checkpatch() {
+	# Only the person who mails a patch signs it off. The MAINTAINERS entry
+	# of the perf subsystem covers the new files by its patterns.
+	(cd "$CACHE/patched" && scripts/checkpatch.pl --strict --quiet --show-types \
+		--no-signoff --ignore FILE_PATH_CHANGES "$@")
+}
+
+check_patch_style() {
+	local patch result=0
+
+	for patch in $(series_list); do
+		checkpatch - <"$ROOT/patches/$patch" || { echo "error: in patches/$patch"; result=1; }
+		grep -qx 'Assisted-by: LLM' "$ROOT/patches/$patch" || die "$patch lacks Assisted-by"
+	done
+	return $result
+}
+
+check_rig_style() {
+	find "$ROOT/tools" -name '*.[ch]' -print0 | while read -rd '' file; do
+		cp "$file" "$SCRATCH/${file##*/}"
+		checkpatch --file "$SCRATCH/${file##*/}"
+	done
+}
+
+check_shell() {
+	cd "$ROOT" || exit
+	find .ci tools selftests -type f \( -name '*.sh' -o -name run -o -name init \) \
+		-exec shellcheck --external-sources {} +
+}
+
+# Plain git am and plain quilt give the same files, with no fuzz and no offset.
+check_apply() {
+	local patch
+
+	small_base "$SCRATCH/am"
+	cp -r "$SCRATCH/am" "$SCRATCH/quilt"
+	for patch in $(series_list); do
+		plain_git -C "$SCRATCH/am" am --whitespace=error "$ROOT/patches/$patch"
+	done
+
+	cd "$SCRATCH/quilt" || exit
+	ln -s "$ROOT/patches" "$ROOT/series" .
+	quilt --quiltrc=- push -a --fuzz=0 | tee "$SCRATCH/quilt.log"
+	! grep -E 'fuzz|offset' "$SCRATCH/quilt.log" || die "a patch does not apply cleanly"
+	diff -r -x .git -x .pc -x patches -x series "$SCRATCH/am" .
+}
+
+# Exporting the applied series gives back every byte of it, and of the copies.
+check_export() {
+	local step file
+
+	small_base "$SCRATCH/round"
+	plain_git -C "$SCRATCH/round" tag start
+	for step in $(series_steps); do
+		apply_step "$step" plain_git -C "$SCRATCH/round"
+	done
+	render "$SCRATCH/round" start "$SCRATCH/again"
+
+	diff <(exported_files "$ROOT") <(exported_files "$SCRATCH/again") ||
+		die "these files are not what 'make export' writes"
+	exported_files "$ROOT" | while read -r file; do
+		diff -u "$ROOT/$file" "$SCRATCH/again/$file" || die "$file has drifted from patches/"
+	done
+}
+
+# "FILE:LINE:" for each line that the series and the model add
+added_lines() {
+	store diff -U0 --no-renames base "$(<"$CACHE/patched.tree")" | awk '
+		/^\+\+\+ / { file = substr($2, 3) }
+		/^@@ / {
+			n = split(substr($3, 2), range, ",")
+			for (i = 0; i < (n > 1 ? range[2] : 1); i++)
+				print file ":" range[1] + i ":"
+		}'
+}
+
+# check_warnings BUILD PATTERN: sparse and W=1 on the changed C files that match.
+# Only new lines count: what the kernel already had is not ours to judge.
+check_warnings() {
+	local folder=$1-check objects
+
+	mapfile -t objects < <(added_lines | cut -d: -f1 | uniq | grep -E "$2" | sed -n 's/\.c$/.o/p')
+	configure patched "$folder" "$1"
+	kbuild patched "$folder" W=1 prepare
+	(cd "$CACHE/patched/.build-$folder" && rm -f "${objects[@]}")
+	# Released versions of sparse lack this keyword, and kbuild then skips the check.
+	kbuild patched "$folder" W=1 C=1 CHECK='sparse -D__typeof_unqual__=__typeof__' \
+		"${objects[@]}" 2>&1 | tee "$SCRATCH/warnings"
+
+	(($(grep -c '^  CHECK .*\.c$' "$SCRATCH/warnings") >= ${#objects[@]})) || die "sparse did not run"
+	! grep -F 'too many' "$SCRATCH/warnings" || die "sparse gave up"
+	! grep -E '[Ww]arning|error' "$SCRATCH/warnings" | sed 's/\.c:\([0-9]*\) /.c:\1: /' |
+		grep -F -f <(added_lines) || die "new code has warnings"
+}
+
+static_checks() {
+	counted static checkpatch "checkpatch, on the patches" check_patch_style
+	counted static checkpatch-rig "checkpatch, on the rig" check_rig_style
+	counted static shellcheck "shellcheck" check_shell
+	counted static apply "git am and quilt" check_apply
+	counted static export "The export and its copies" check_export
+	counted static warnings-x86 "sparse and W=1, x86" check_warnings x86 '^(kernel|lib|arch/x86)/'
+	counted static warnings-arm64 "sparse and W=1, arm64" check_warnings arm64 '^(drivers|arch/arm64)/'
+}
+
+# summarise RESULTS EVERY-GUEST: print the totals, and fail unless all is well
+summarise() {
+	awk -v every_guest="$2" '
+		{ count[$1]++ }
+		$1 == "fail" { print "FAILED on " $2 ": " $3 }
+		$1 == "skip" { skipped[$3] }
+		$1 != "skip" { ran[$3] }
+		END {
+			for (name in skipped)
+				if (every_guest && !(name in ran)) {
+					print "FAILED, as it skipped in every guest: " name
+					count["fail"]++
+				}
+			if (!NR) {
+				print "FAILED: no test ran"
+				count["fail"]++
+			}
+			printf "%d passed, %d failed, %d skipped\n", count["pass"], count["fail"], count["skip"]
+			exit count["fail"] > 0
+		}' "$1"
+}

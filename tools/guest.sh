@@ -1,0 +1,98 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+# The guests: what each one boots, and how QEMU runs it.
+
+# shellcheck disable=SC2034
+TEST_GUESTS=(arm64-icount arm64-smp x86-debug)
+
+# The build of configs/ that a guest boots
+guest_build() {
+	case $1 in
+	arm64-icount | arm64-smp) echo arm64 ;;
+	x86-debug) echo "$1" ;;
+	x86-bench) echo x86-bperf ;;
+	*) die "no guest is called '$1'. There are: ${TEST_GUESTS[*]}" ;;
+	esac
+}
+
+# Set the array $qemu and the string $cmdline for a guest.
+guest_machine() {
+	# One nanosecond is one instruction, and every boot is the same.
+	local icount=(-smp 1 -icount 'shift=0,sleep=off' -seed 1 -rtc 'base=2000-01-01,clock=vm')
+
+	cmdline='quiet loglevel=5 panic=-1 panic_on_warn=1 oops=panic'
+	case $1 in
+	arm64-*) qemu=(qemu-system-aarch64 -M 'virt,dtb-randomness=off') cmdline+=' console=ttyAMA0' ;;
+	x86-*) qemu=(qemu-system-x86_64) cmdline+=' console=ttyS0' ;;
+	esac
+
+	if [[ ${KVM:-0} != 0 ]]; then
+		qemu+=(-enable-kvm -cpu 'host,pmu=on' -smp 4)
+		[[ $1 == x86-* ]] || qemu+=(-M gic-version=host)
+	else
+		case $1 in
+		arm64-*) qemu+=(-cpu cortex-a57) ;;
+		x86-*) qemu+=(-cpu EPYC) cmdline+=' pmu_model tsc=reliable no_timer_check' ;;
+		esac
+		case $1 in
+		arm64-icount | x86-bench) qemu+=("${icount[@]}") ;;
+		*) qemu+=(-smp 4) ;;
+		esac
+	fi
+	qemu+=(-m 1G -nic none -no-reboot -nodefaults -display none)
+}
+
+# make_initramfs SOURCE BUILD SCRIPT [NAME=FILE]...: the guest runs SCRIPT, and
+# finds each FILE as /bin/NAME.
+make_initramfs() {
+	local packer=$CACHE/$1/.build-$2/usr/gen_init_cpio arch=${2%%-*} script=$3 file
+	shift 3
+
+	# Through the environment, so that the paths may hold spaces
+	export INIT=$ROOT/tools/guest/init SCRIPT=$script
+	{
+		printf 'dir %s 755 0 0\n' /bin /dev /proc /sys /tmp /selftests
+		echo 'nod /dev/console 600 0 0 c 5 1'
+		# shellcheck disable=SC2016
+		printf 'file %s 755 0 0\n' '/init ${INIT}' '/script ${SCRIPT}'
+		# Of two files with one name, the later wins.
+		for file in "busybox=$CACHE/sysroot-$arch/busybox" "perf=$CACHE/perf-$arch/perf.stripped" "$@"; do
+			echo "file /bin/${file%%=*} ${file#*=} 755 0 0"
+		done
+		for file in "$CACHE/selftests-$arch"/bin/*; do
+			echo "file /selftests/${file##*/} $file 755 0 0"
+		done
+	} | "$packer" -t 0 - >"$SCRATCH/initramfs"
+}
+
+# prepare_guest SOURCE GUEST SCRIPT [NAME=FILE]...: complete $qemu
+prepare_guest() {
+	local build
+
+	build=$(guest_build "$2")
+	make_initramfs "$1" "$build" "${@:3}"
+	guest_machine "$2"
+	qemu+=(-kernel "$(kernel_image "$1" "$build")" -initrd "$SCRATCH/initramfs" -append "$cmdline")
+}
+
+# run_guest SOURCE GUEST SCRIPT [NAME=FILE]...: print the console. Fail if the
+# script does, on a timeout, and on any complaint of the kernel.
+run_guest() {
+	local console=$SCRATCH/console limit=${TIMEOUT:-900} result=0
+
+	prepare_guest "$@"
+	timeout --foreground -k 5 "$limit" "${qemu[@]}" -serial stdio </dev/null \
+		2> >(grep -v "TCG doesn't support requested feature" >&2) |
+		sed -u 's/\r$//' | tee "$console" || result=$?
+	((result != 124 && result != 137)) || die "the guest $2 timed out after $limit seconds"
+	judge_console "$console"
+}
+
+judge_console() {
+	local complaint
+
+	complaint=$(grep -a -m 1 -E \
+		'WARNING:|BUG:|Oops|Kernel panic|INFO: (task|rcu|trying|NMI handler.*stuck)|rcu: INFO' "$1" || :)
+	[[ -z $complaint ]] || die "the kernel complained: $complaint"
+	grep -aq '^guest: exit 0$' "$1" || die "the guest's script failed, or never ended"
+}

@@ -1,0 +1,152 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+# Tests of the rig itself. They run a copy of the project on a small kernel,
+# which has only the files that the series changes.
+
+# Make the copy and the kernel, and go there.
+sandbox() {
+	local dir=$SCRATCH/sandbox-$1
+
+	mkdir -p "$dir/my project"
+	small_base "$dir/kernel" Makefile kernel/events arch/x86/events/{Makefile,Kconfig}
+	cp -r "$ROOT"/{Makefile,series,patches,selftests,Documentation,tools} "$dir/my project"
+	cd "$dir/my project" || exit
+	kernel_repo=$dir/kernel
+	unset TREE FROM LINUX REF FORCE
+	export CACHE=$dir/cache BASE_URL=file://$kernel_repo GIT_CONFIG_GLOBAL=/dev/null
+	plain_git -C "$kernel_repo" tag "v$BASE_VERSION"
+}
+
+# fails_with TEXT COMMAND...
+fails_with() {
+	! "${@:2}" >"$SCRATCH/said" 2>&1 || die "this should have failed: ${*:2}"
+	cat "$SCRATCH/said"
+	grep -qF -- "$1" "$SCRATCH/said" || die "'${*:2}' should have said: $1"
+}
+
+same_as_project() {
+	local part
+
+	for part in series patches selftests Documentation; do
+		diff -r "$ROOT/$part" $part
+	done
+}
+
+test_round_trip() {
+	sandbox round-trip
+	make status
+	make tree
+	make status
+	make export
+	same_as_project
+
+	echo '/* new */' >>linux/$SELFTESTS/event.h
+	fails_with 'Not committed' make status
+	fails_with 'unexported work' make tree
+	plain_git -C linux commit -qam 'selftests: Add a comment'
+	fails_with 'changed since the last export' make status
+	fails_with 'unexported work' make tree
+
+	make export
+	make status
+	grep -qF '/* new */' selftests/event.h
+	grep -q 'selftests-Add-a-comment.patch$' series
+
+	plain_git -C linux reset -q --hard HEAD^
+	make export
+	same_as_project
+}
+
+test_newer_patches() {
+	local cover
+
+	sandbox newer
+	make tree
+	cover=patches/$(series_steps | sed -n 1p)
+	echo 'A line from somebody else.' >>"$cover"
+
+	fails_with 'would undo that' make export
+	make tree
+	make export
+	grep -q 'somebody else' "$cover"
+	git -C linux branch | grep -q perf_ext-before-
+}
+
+test_own_kernel() {
+	local first before
+
+	sandbox own
+	plain_git clone -q "$kernel_repo" ../own
+	first=$(series_list | sed -n 1p)
+
+	# A change in the patch's context merges. One in its own lines conflicts.
+	sed -i 's/Parent events are governed by/Parents are governed by/; s/Kick perf_poll() for/Wake perf_poll() for/
+		s/Child events can be freed\./Children can be freed./' ../own/kernel/events/core.c
+	plain_git -C ../own commit -qam 'Reword comments'
+	before=$(git -C ../own for-each-ref)
+	make tree LINUX=../own
+	make status
+	grep -q 'Children can be freed' linux/kernel/events/core.c
+	[[ -f linux/kernel/events/share.c && $(git -C ../own for-each-ref) == "$before" ]]
+
+	sed -i 's/sync_child_event(event, task);/sync_child_event(event, current);/' \
+		../own/kernel/events/core.c
+	plain_git -C ../own commit -qam 'Change a call'
+	fails_with "patches/$first conflicts" make tree TREE=second LINUX="file://$PWD/../own"
+	fails_with 'under way' make status TREE=second
+
+	git -C second checkout --theirs kernel/events/core.c
+	git -C second add kernel/events/core.c
+	plain_git -C second am --continue
+	make tree TREE=second
+	make status TREE=second
+	[[ -f second/kernel/events/share.c ]]
+}
+
+test_wrong_base() {
+	sandbox wrong
+	echo '/* not pristine */' >>"$kernel_repo/kernel/events/core.c"
+	plain_git -C "$kernel_repo" commit -qam 'Change perf'
+	plain_git -C "$kernel_repo" tag -f "v$BASE_VERSION"
+	fails_with 'is not pristine' make tree
+	[[ ! -e linux ]]
+}
+
+test_other_distribution() {
+	# shellcheck disable=SC2317
+	requirements() { echo some-package:no-such-command; }
+	fails_with 'please install: no-such-command' eval '(OS_RELEASE=/dev/null need build)'
+}
+
+test_verdicts() {
+	local file=$SCRATCH/verdict
+
+	results_of() {
+		printf '%s\n' 'program: a_test' 1..2 "$@" |
+			awk -v guest=g -f "$ROOT/tools/results.awk" >"$file"
+	}
+
+	results_of 'ok 1 x' 'ok 2 y' 'program: exit 0'
+	summarise "$file" 1 | grep -qx '2 passed, 0 failed, 0 skipped'
+	results_of 'ok 1 x' 'not ok 2 y' 'program: exit 1'
+	fails_with '1 passed, 1 failed' summarise "$file" 1
+	results_of 'ok 1 x' 'program: exit 139'
+	fails_with did-not-finish summarise "$file" 1
+	results_of 'ok 1 x' 'ok 2 y # SKIP why' 'program: exit 0'
+	fails_with 'skipped in every guest: a_test:y' summarise "$file" 1
+	echo 'pass h a_test:y' >>"$file"
+	summarise "$file" 1
+
+	printf '%s\n' 'WARNING: CPU: 0 PID: 1' 'guest: exit 0' >"$file"
+	fails_with 'the kernel complained' eval "(judge_console '$file')"
+	echo 'program: a_test' >"$file"
+	fails_with 'never ended' eval "(judge_console '$file')"
+}
+
+rig_tests() {
+	local name
+
+	for name in round_trip newer_patches own_kernel wrong_base other_distribution verdicts; do
+		counted rig "rig-$name" "The rig: ${name//_/ }" "test_$name"
+	done
+}

@@ -1,0 +1,143 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+# The pristine kernel, and the source trees that are built from it.
+#
+# $STORE is a bare git repository whose tag "base" is pristine Linux. A source
+# tree is a checkout of one git tree from it, so that a change to the series
+# touches only the files that differ, and builds stay incremental.
+
+BASE_VERSION=7.3.8
+BASE_DEBIAN_SUITE=trixie-backports
+BASE_DEBIAN_VERSION='7.3.8-1~bpo13+1'
+BASE_SHA256=f9be298f48c1a56efb1ca6acd797b03c639f7d50c49637ea77de1ed97fc58a3c
+BASE_STABLE_URL=https://git.kernel.org/pub/scm/linux/kernel/git/stable/linux.git
+# Debian drops a few files from the release, so a git source is known by this
+# subtree and by its version.
+BASE_EVENTS_TREE=0bb03ec78767d429943cf319e9ff71f58e5ec0ae
+
+STORE=$CACHE/linux.git
+
+store() {
+	plain_git --git-dir="$STORE" "$@"
+}
+
+fetch_from_debian() {
+	local tarball=$CACHE/download/linux_$BASE_VERSION.orig.tar.xz archive tree
+
+	mkdir -p "$CACHE/download"
+	cd "$CACHE/download" || exit
+	if ! sha256sum --status -c <<<"$BASE_SHA256  $tarball"; then
+		# An older host lacks the suite's key. The checksum vouches for the file.
+		archive=$(debian_archive)
+		private_apt "deb-src [trusted=yes] ${archive% *} $BASE_DEBIAN_SUITE main" amd64 \
+			source --download-only "linux=$BASE_DEBIAN_VERSION"
+		sha256sum -c <<<"$BASE_SHA256  $tarball"
+	fi
+
+	echo "Unpacking"
+	rm -rf unpacked index index.lock
+	mkdir unpacked
+	tar -xf "$tarball" -C unpacked --strip-components=1
+	echo "Adding it to git"
+	export GIT_INDEX_FILE=$PWD/index
+	store -c core.looseCompression=1 --work-tree=unpacked add --all --force
+	tree=$(store write-tree)
+	store tag base "$(GIT_AUTHOR_DATE='@0 +0000' GIT_COMMITTER_DATE='@0 +0000' \
+		store commit-tree -m "Linux $BASE_VERSION" "$tree")"
+	rm -rf unpacked index
+}
+
+fetch_from_git() {
+	local version
+
+	rm -f "$STORE/shallow.lock"
+	git --git-dir="$STORE" fetch --progress --depth=1 "$1" "refs/tags/v$BASE_VERSION"
+	version=$(store show FETCH_HEAD:Makefile |
+		awk '/^(VERSION|PATCHLEVEL|SUBLEVEL) = / { printf "%s%s", dot, $3; dot = "." }')
+	[[ $version == "$BASE_VERSION" &&
+	   $(store rev-parse FETCH_HEAD:kernel/events) == "$BASE_EVENTS_TREE" ]] ||
+		die "the tag v$BASE_VERSION of $1 is not pristine Linux $BASE_VERSION"
+	store tag base 'FETCH_HEAD^{commit}'
+}
+
+need_base() {
+	local url=${BASE_URL:-$BASE_STABLE_URL}
+
+	need source
+	lock_cache
+	[[ -d $STORE/objects ]] || plain_git init -q --bare "$STORE"
+	! store rev-parse -q --verify refs/tags/base >/dev/null || return 0
+
+	if on_debian && [[ -z ${BASE_URL:-} ]]; then
+		try_step base-debian "Fetching Linux $BASE_VERSION from Debian" fetch_from_debian
+		# shellcheck disable=SC2154
+		((status)) || return 0
+		show_cause base-debian
+	fi
+	step base-git "Fetching Linux $BASE_VERSION from $url" fetch_from_git "$url"
+}
+
+# The git tree of the base with patches/ applied
+series_tree() (
+	export GIT_INDEX_FILE=$SCRATCH/series.index
+	store read-tree base
+	for patch in $(series_list); do
+		store apply --cached --whitespace=nowarn "$ROOT/patches/$patch" ||
+			die "patches/$patch does not apply to Linux $BASE_VERSION"
+	done
+	store write-tree
+)
+
+# The git tree of the work tree's files, committed or not
+worktree_tree() (
+	[[ -e $TREE/.git ]] || die "FROM=tree needs a work tree at $TREE: run 'make tree'"
+	export GIT_INDEX_FILE=$CACHE/worktree.index
+	rm -f "$GIT_INDEX_FILE.lock"
+	[[ -f $GIT_INDEX_FILE ]] || store read-tree base
+	cd "$TREE" || exit
+	store --work-tree=. add --all
+	store write-tree
+)
+
+# The git tree $1 with the x86 register model added
+with_model() (
+	local dir=arch/x86/events file
+
+	put() {
+		store update-index --add --cacheinfo "100644,$(store hash-object -w --stdin),$1"
+	}
+
+	export GIT_INDEX_FILE=$SCRATCH/model.index
+	store read-tree "$1"
+	for file in "$ROOT"/tools/x86-model/*; do
+		put "$dir/model/${file##*/}" <"$file"
+	done
+	{ store show "$1:$dir/Makefile"; echo 'obj-y += model/'; } | put $dir/Makefile
+	{ store show "$1:$dir/Kconfig"; echo "source \"$dir/model/Kconfig\""; } | put $dir/Kconfig
+	store write-tree
+)
+
+check_out() {
+	local tree=base
+
+	if [[ $1 == patched ]]; then
+		case ${FROM:-patches} in
+		patches) tree=$(series_tree) ;;
+		tree) tree=$(worktree_tree) ;;
+		*) die "FROM is 'patches' or 'tree'" ;;
+		esac
+	fi
+	tree=$(with_model "$tree")
+	mkdir -p "$CACHE/$1"
+	rm -f "$CACHE/$1.index.lock"
+	GIT_INDEX_FILE=$CACHE/$1.index store --work-tree="$CACHE/$1" read-tree --reset -u "$tree"
+	echo "$tree" >"$CACHE/$1.tree"
+}
+
+# need_source patched|unpatched: bring $CACHE/$1 up to date
+need_source() {
+	[[ " ${sources_ready:-} " != *" $1 "* ]] || return 0
+	need_base
+	step "source-$1" "Checking out the $1 source" check_out "$1"
+	sources_ready+=" $1"
+}

@@ -1,0 +1,199 @@
+#!/usr/bin/env bash
+# SPDX-License-Identifier: GPL-2.0
+# make tree, make export and make status: the kernel git tree to work in.
+#
+# The tree's git config remembers, under "perf-ext":
+#   next     how many steps of the series are applied, until all are
+#   commits  the digest of its commits at the last `make tree` or `make export`
+#   patches  the digest of patches/ at that time
+
+# shellcheck source=tools/lib.sh
+. "$(dirname "$0")/lib.sh"
+
+BASE_TAG=perf_ext-base
+BRANCH=perf_ext
+
+in_tree() {
+	git -C "$TREE" "$@"
+}
+
+# Commit as the user, if git knows who that is.
+committing() {
+	if in_tree var GIT_COMMITTER_IDENT >/dev/null 2>&1; then
+		in_tree "$@"
+	else
+		plain_git -C "$TREE" "$@"
+	fi
+}
+
+recall() {
+	in_tree config --local "perf-ext.$1" || :
+}
+
+record_sync() {
+	in_tree config perf-ext.commits "$(series_digest "$1")"
+	in_tree config perf-ext.patches "$(series_digest "$ROOT")"
+}
+
+require_our_tree() {
+	if [[ ! -d $TREE/.git ]] || ! in_tree rev-parse -q --verify "refs/tags/$BASE_TAG" >/dev/null; then
+		die "$TREE is not a tree that 'make tree' made"
+	fi
+}
+
+midway() {
+	[[ -d $TREE/.git/rebase-apply || -d $TREE/.git/rebase-merge ]]
+}
+
+patches_changed() {
+	[[ $(series_digest "$ROOT") != "$(recall patches)" ]]
+}
+
+# Print what the tree holds that patches/ doesn't.
+unexported() {
+	local digest
+
+	! midway || echo "A git am or rebase is under way."
+	in_tree status --short | sed 's/^/Not committed: /'
+	in_tree stash list | sed 's/^/Stashed: /'
+	in_tree log --format='On another branch: %h %s' --exclude="$BRANCH-before-*" --branches \
+		--not HEAD "$BASE_TAG" --remotes
+	if [[ -n $(recall next) ]]; then
+		echo "The series is only partly applied: 'make tree' goes on with it."
+	elif (render "$TREE" $BASE_TAG "$SCRATCH/now") 2>&1; then
+		digest=$(series_digest "$SCRATCH/now")
+		[[ $digest == "$(recall commits)" || $digest == "$(series_digest "$ROOT")" ]] ||
+			echo "The commits changed since the last export."
+	fi
+}
+
+clone() {
+	local new=$TREE.partial options=(--no-checkout) start=HEAD
+
+	rm -rf "$new"
+	if [[ -z ${LINUX:-} ]]; then
+		plain_git clone -q "${options[@]}" "$STORE" "$new"
+		start=refs/tags/base
+	elif [[ -d $LINUX ]]; then
+		start=$(git -C "$LINUX" rev-parse --verify "${REF:-HEAD}^{commit}") ||
+			die "$LINUX is no git repository, or has no ${REF:-HEAD}"
+		git clone -q "${options[@]}" "$LINUX" "$new"
+		git -C "$new" cat-file -e "$start" || git -C "$new" fetch origin "$start"
+	else
+		git clone --progress --depth=1 "${options[@]}" ${REF:+--branch "$REF"} "$LINUX" "$new"
+	fi
+	git -C "$new" update-ref "refs/tags/$BASE_TAG" "$start^{commit}"
+	git -C "$new" checkout -q -B $BRANCH $BASE_TAG
+	git -C "$new" config perf-ext.next 0
+	mv -T "$new" "$TREE"
+}
+
+# A 3-way merge needs the files that the patches were made against.
+add_preimages() {
+	local step
+
+	need_base
+	small_base "$SCRATCH/small"
+	for step in $(series_steps); do
+		apply_step "$step" plain_git -C "$SCRATCH/small"
+	done
+	plain_git -C "$TREE" fetch -q --no-tags "$SCRATCH/small" HEAD
+}
+
+apply_remaining() {
+	local steps next preimages=''
+
+	! midway || die "finish the git am in $TREE first"
+	mapfile -t steps < <(series_steps)
+	say "==> Applying the series"
+	for ((next = $(recall next); next < ${#steps[@]}; next++)); do
+		if ! apply_step "${steps[next]}" committing >"$SCRATCH/am" 2>&1; then
+			midway || die "patches/${steps[next]}: $(<"$SCRATCH/am")"
+			if [[ -z $preimages ]]; then
+				committing am --abort
+				add_preimages
+				preimages=1 next=$((next - 1))
+				continue
+			fi
+			in_tree config perf-ext.next $((next + 1))
+			grep -E '^(CONFLICT|error)' "$SCRATCH/am" >&2 || :
+			die "patches/${steps[next]} conflicts with this kernel." \
+				$'\n'"In $TREE, resolve it, then 'git add' and 'git am --continue'." \
+				$'\n'"Then 'make tree' applies the rest."
+		fi
+		in_tree config perf-ext.next $((next + 1))
+	done
+
+	rm -rf "$SCRATCH/now"
+	render "$TREE" $BASE_TAG "$SCRATCH/now"
+	record_sync "$SCRATCH/now"
+	in_tree config --unset perf-ext.next
+	say "The series is on the branch $BRANCH of $TREE"
+}
+
+make_tree() {
+	local work backup
+
+	need source
+	if [[ ! -e $TREE || -z $(ls -A "$TREE") ]]; then
+		[[ -n ${LINUX:-} ]] || need_base
+		step clone "Making the tree at $TREE" clone
+	else
+		require_our_tree
+		if [[ -z $(recall next) ]]; then
+			[[ -z ${LINUX:-} ]] || die "$TREE exists. Name a new place with TREE=DIR."
+			work=$(unexported)
+			[[ -z $work ]] || die "$TREE holds unexported work, and stays as it is:"$'\n'"$work"
+			patches_changed || { say "$TREE is up to date"; return; }
+
+			backup=$BRANCH-before-$(in_tree rev-parse --short HEAD)
+			in_tree branch --force "$backup"
+			say "patches/ changed. The old commits stay on the branch $backup."
+			in_tree checkout -q -B $BRANCH $BASE_TAG
+			in_tree config perf-ext.next 0
+		fi
+	fi
+	apply_remaining
+}
+
+make_export() {
+	local new=$SCRATCH/export file
+
+	require_our_tree
+	if midway || [[ -n $(recall next) ]]; then
+		die "the series is only partly applied in $TREE"
+	fi
+	render "$TREE" $BASE_TAG "$new"
+	if patches_changed && [[ $(series_digest "$new") != "$(series_digest "$ROOT")" && -z ${FORCE:-} ]]; then
+		die "patches/ changed since this tree was made, and an export would undo that." \
+			$'\n'"'make tree' brings a clean tree up to date; 'make export FORCE=1' overwrites."
+	fi
+
+	comm -23 <(exported_files "$ROOT") <(exported_files "$new") | while read -r file; do
+		rm "$ROOT/$file"
+		(cd "$ROOT" && rmdir -p --ignore-fail-on-non-empty "${file%/*}")
+	done
+	exported_files "$new" | while read -r file; do
+		mkdir -p "$(dirname "$ROOT/$file")"
+		cmp -s "$new/$file" "$ROOT/$file" || say "wrote $file"
+		cp --preserve=mode "$new/$file" "$ROOT/$file"
+	done
+	record_sync "$new"
+	[[ -z $(in_tree status --short) ]] || say "Changes that are not committed in $TREE were left out."
+}
+
+make_status() {
+	local work
+
+	if [[ ! -e $TREE ]]; then
+		say "No work tree at $TREE"
+		return
+	fi
+	require_our_tree
+	work=$(unexported)
+	[[ -z $work ]] || die "$TREE holds unexported work:"$'\n'"$work"
+	say "$TREE holds nothing unexported"
+	! patches_changed || say "patches/ is newer: 'make tree' brings the tree up to date"
+}
+
+"make_$1"
