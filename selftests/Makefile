@@ -1,0 +1,11 @@
+# SPDX-License-Identifier: GPL-2.0
+
+CFLAGS += -Wall -O2 $(KHDR_INCLUDES)
+LDLIBS += -lpthread
+
+TEST_GEN_PROGS := $(patsubst %.c,%,$(wildcard *_test.c))
+LOCAL_HDRS += $(wildcard *.h)
+
+include ../lib.mk
+
+$(TEST_GEN_PROGS): bpf.c event.c machine.c probe.c source.c

@@ -1,0 +1,77 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Opening and reading events */
+#ifndef PERF_EXT_EVENT_H
+#define PERF_EXT_EVENT_H
+
+#include <linux/perf_event.h>
+
+#include "machine.h"
+
+#define FORMAT_TIMES (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING)
+
+/* Each of them sees what the caller does on home_cpu. */
+enum scope { SCOPE_TASK, SCOPE_CPU, SCOPE_CGROUP, SCOPE_NESTED_CGROUP, NR_SCOPES };
+
+struct reading {
+	__u64 value, enabled, running;
+};
+
+/* Returns the fd or -errno. */
+int try_open(struct perf_event_attr attr, pid_t pid, int cpu, int group, unsigned long flags);
+int open_on(struct perf_event_attr attr, pid_t pid, int cpu);
+int open_in(struct perf_event_attr attr, enum scope scope, int group);
+int open_event(struct perf_event_attr attr, enum scope scope);
+void close_all(int *fds, int nr);
+
+/* All zero for an event in the error state */
+struct reading read_event(int fd);
+__u64 count_of(int fd);
+/* Did it run all the time that it was enabled, and at all? */
+bool is_full(int fd);
+void event_ioctl(int fd, unsigned long request);
+
+/* "yes", or the reason from fdinfo */
+const char *sharing(int fd);
+
+static inline struct perf_event_attr pinned(struct perf_event_attr attr)
+{
+	attr.pinned = 1;
+	return attr;
+}
+
+static inline struct perf_event_attr unshared(struct perf_event_attr attr)
+{
+	attr.no_share = 1;
+	return attr;
+}
+
+static inline struct perf_event_attr disabled(struct perf_event_attr attr)
+{
+	attr.disabled = 1;
+	return attr;
+}
+
+static inline struct perf_event_attr inherited(struct perf_event_attr attr)
+{
+	attr.inherit = 1;
+	return attr;
+}
+
+static inline struct perf_event_attr sampling(struct perf_event_attr attr, __u64 period)
+{
+	attr.sample_period = period;
+	return attr;
+}
+
+struct perf_event_attr event_attr(__u32 type, __u64 config);
+/* The type of a PMU, or -1 */
+int pmu_type(const char *name);
+
+/* The control page, and a buffer that the tests never fill */
+struct perf_event_mmap_page *map_event(int fd);
+/* The first record of @type after @record, which may be NULL */
+struct perf_event_header *next_record(struct perf_event_mmap_page *page,
+				      struct perf_event_header *record, __u32 type);
+int count_records(struct perf_event_mmap_page *page, __u32 type);
+
+#endif /* PERF_EXT_EVENT_H */

@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What all the test programs build on */
+#ifndef PERF_EXT_FIXTURE_H
+#define PERF_EXT_FIXTURE_H
+
+#include <sys/ioctl.h>
+
+#include "kselftest_harness.h"
+#include "source.h"
+
+/* Defines a fixture whose variants are sources. */
+#define SOURCE_FIXTURE(fixture)						\
+	FIXTURE(fixture) {};						\
+	FIXTURE_VARIANT(fixture) { const char *source; };		\
+	FIXTURE_SETUP(fixture) { prepare_or_skip(_metadata, variant->source); } \
+	FIXTURE_TEARDOWN_PARENT(fixture) { machine_restore(); }
+
+#define OVER_SOURCE(fixture, name)					\
+	FIXTURE_VARIANT_ADD(fixture, name) { .source = #name }
+
+/* The event ran all the time, and counted @units of work. */
+#define EXPECT_EXACT(fd, units) EXPECT_TRUE(is_exact(fd, units))
+
+static inline bool is_exact(int fd, int units)
+{
+	struct reading reading = read_event(fd);
+
+	if (reading.enabled && reading.running == reading.enabled)
+		return is_count_of(reading.value, units);
+
+	ksft_print_msg("ran for %llu of %llu ns\n", (unsigned long long)reading.running,
+		       (unsigned long long)reading.enabled);
+	return false;
+}
+
+static inline void prepare_or_skip(struct __test_metadata *_metadata, const char *name)
+{
+	const char *missing = source_prepare(name);
+
+	if (missing) {
+		machine_restore();
+		SKIP(return, "%s", missing);
+	}
+}
+
+#endif /* PERF_EXT_FIXTURE_H */

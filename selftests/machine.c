@@ -1,0 +1,261 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <sched.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "machine.h"
+
+#define MAX_SETTINGS 16
+
+/* In shared memory, so that the harness can undo what a crashed test did */
+static struct changes {
+	int nr_settings;
+	struct {
+		char path[128];
+		char text[64];
+	} settings[MAX_SETTINGS];
+	char cgroup_root[64];
+} *changes;
+
+static const char * const cgroup_names[NR_CGROUPS] = {
+	[CGROUP_OUTER] = "perf_ext.outer",
+	[CGROUP_INNER] = "perf_ext.outer/inner",
+	[CGROUP_APART] = "perf_ext.apart",
+};
+
+static int cgroup_fds[NR_CGROUPS];
+int home_cpu, other_cpu;
+
+static void __attribute__((constructor)) map_changes(void)
+{
+	changes = mmap(NULL, sizeof(*changes), PROT_READ | PROT_WRITE,
+		       MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	must(changes != MAP_FAILED);
+}
+
+void give_up(const char *file, int line, const char *what)
+{
+	fprintf(stderr, "# %s:%d: failed: %s (errno: %m)\n", file, line, what);
+	abort();
+}
+
+long long read_number(const char *path)
+{
+	int fd = open(path, O_RDONLY);
+	char text[32] = "";
+	ssize_t len;
+
+	if (fd < 0)
+		return -1;
+	len = read(fd, text, sizeof(text) - 1);
+	close(fd);
+	return len > 0 ? atoll(text) : -1;
+}
+
+int write_text(const char *path, const char *format, ...)
+{
+	int ret, fd = open(path, O_WRONLY);
+	va_list args;
+
+	if (fd < 0)
+		return -errno;
+	va_start(args, format);
+	ret = vdprintf(fd, format, args) < 0 ? -errno : 0;
+	va_end(args);
+	close(fd);
+	return ret;
+}
+
+/* Only the first text for a file counts. */
+void write_at_end(const char *path, const char *text)
+{
+	int i;
+
+	for (i = 0; i < changes->nr_settings; i++) {
+		if (!strcmp(changes->settings[i].path, path))
+			return;
+	}
+
+	must(i < MAX_SETTINGS);
+	snprintf(changes->settings[i].path, sizeof(changes->settings[i].path), "%s", path);
+	snprintf(changes->settings[i].text, sizeof(changes->settings[i].text), "%s", text);
+	changes->nr_settings++;
+}
+
+int set_for_test(const char *path, long long value)
+{
+	char before[32];
+
+	if (access(path, W_OK))
+		return -errno;
+
+	sprintf(before, "%lld", read_number(path));
+	write_at_end(path, before);
+	return write_text(path, "%lld", value);
+}
+
+void move_to_cpu(int cpu)
+{
+	cpu_set_t set;
+
+	CPU_ZERO(&set);
+	CPU_SET(cpu, &set);
+	must(!sched_setaffinity(0, sizeof(set), &set));
+}
+
+int set_cpu_online(int cpu, bool online)
+{
+	char path[64];
+
+	snprintf(path, sizeof(path), "/sys/devices/system/cpu/cpu%d/online", cpu);
+	return set_for_test(path, online);
+}
+
+const char *machine_prepare(void)
+{
+	cpu_set_t set;
+
+	/* The variable is for watching a test fail on a kernel without its patch. */
+	if (access(SYSCTL("perf_event_share"), F_OK) && !getenv("PERF_EXT_RUN_ANYWAY"))
+		return "the kernel lacks the perf_ext series: no kernel.perf_event_share";
+	if (geteuid())
+		return "needs root";
+
+	set_for_test(SYSCTL("perf_event_share"), 1);
+	/* It holds a counter that tests which fill the PMU would trip over. */
+	if (read_number(SYSCTL("nmi_watchdog")) > 0)
+		set_for_test(SYSCTL("nmi_watchdog"), 0);
+
+	must(!sched_getaffinity(0, sizeof(set), &set));
+	home_cpu = -1;
+	for (int cpu = 0; cpu < CPU_SETSIZE; cpu++) {
+		if (CPU_ISSET(cpu, &set)) {
+			other_cpu = home_cpu;
+			home_cpu = cpu;
+		}
+	}
+	move_to_cpu(home_cpu);
+	return NULL;
+}
+
+static const char *cgroup_path(enum cgroup which, const char *file)
+{
+	static char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s/%s%s", changes->cgroup_root, cgroup_names[which], file);
+	return path;
+}
+
+bool cgroups_prepare(void)
+{
+	if (!access("/sys/fs/cgroup/perf_event/tasks", W_OK))
+		strcpy(changes->cgroup_root, "/sys/fs/cgroup/perf_event");
+	else if (!access("/sys/fs/cgroup/cgroup.procs", W_OK))
+		strcpy(changes->cgroup_root, "/sys/fs/cgroup");
+	else
+		return false;
+
+	for (int i = 0; i < NR_CGROUPS; i++) {
+		must(!mkdir(cgroup_path(i, ""), 0755) || errno == EEXIST);
+		cgroup_fds[i] = open(cgroup_path(i, ""), O_RDONLY | O_CLOEXEC);
+		must(cgroup_fds[i] >= 0);
+	}
+	move_to_cgroup(CGROUP_INNER);
+	return true;
+}
+
+int cgroup_fd(enum cgroup which)
+{
+	return cgroup_fds[which];
+}
+
+void move_to_cgroup(enum cgroup which)
+{
+	must(!write_text(cgroup_path(which, "/cgroup.procs"), "0"));
+}
+
+void machine_restore(void)
+{
+	while (changes->nr_settings) {
+		int i = --changes->nr_settings;
+
+		write_text(changes->settings[i].path, "%s", changes->settings[i].text);
+	}
+
+	for (int i = NR_CGROUPS - 1; i >= 0 && changes->cgroup_root[0]; i--)
+		rmdir(cgroup_path(i, ""));
+	changes->cgroup_root[0] = '\0';
+}
+
+bool partner_fork(struct partner *partner)
+{
+	int down[2], up[2];
+
+	must(!pipe(down) && !pipe(up));
+	partner->pid = fork();
+	must(partner->pid >= 0);
+
+	partner->in = partner->pid ? up[0] : down[0];
+	partner->out = partner->pid ? down[1] : up[1];
+	close(partner->pid ? up[1] : down[1]);
+	close(partner->pid ? down[0] : up[0]);
+	return !partner->pid;
+}
+
+void partner_wake(struct partner *partner)
+{
+	must(write(partner->out, "+", 1) == 1);
+}
+
+bool partner_wait(struct partner *partner)
+{
+	char byte;
+
+	return read(partner->in, &byte, 1) == 1 && byte == '+';
+}
+
+void partner_turn(struct partner *partner)
+{
+	partner_wake(partner);
+	must(partner_wait(partner));
+}
+
+int partner_end(struct partner *partner)
+{
+	int status;
+
+	/* Closing is not enough: a later child may have the pipe open too. */
+	must(write(partner->out, ".", 1) == 1);
+	status = exit_status(partner->pid);
+	close(partner->in);
+	close(partner->out);
+	return status;
+}
+
+int exit_status(pid_t pid)
+{
+	int status;
+
+	must(waitpid(pid, &status, 0) == pid);
+	return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
+
+/* Of the caller's own CPU time, which is when its events rotate */
+void spin_ms(int ms)
+{
+	clock_t end = clock() + ms * (CLOCKS_PER_SEC / 1000);
+
+	while (clock() < end)
+		for (int i = 0; i < 10000; i++)
+			asm volatile("");
+}

@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The machine that a test runs on: its files, CPUs, cgroups and processes */
+#ifndef PERF_EXT_MACHINE_H
+#define PERF_EXT_MACHINE_H
+
+#include <linux/types.h>
+#include <stdbool.h>
+#include <sys/types.h>
+
+#define SYSCTL(name)	"/proc/sys/kernel/" name
+#define DEBUGFS(name)	"/sys/kernel/debug/" name
+
+/* For what is not under test: the test cannot go on without it. */
+#define must(condition)	((condition) ? (void)0 : give_up(__FILE__, __LINE__, #condition))
+void give_up(const char *file, int line, const char *what);
+
+/* A number from a file, or -1 */
+long long read_number(const char *path);
+/* Returns 0 or -errno. */
+int write_text(const char *path, const char *format, ...);
+
+/* Set a file to @value until machine_restore(). Returns 0 or -errno. */
+int set_for_test(const char *path, long long value);
+/* Have machine_restore() write @text to a file. */
+void write_at_end(const char *path, const char *text);
+
+/* Why no test can run here, or NULL; then the caller is bound to home_cpu. */
+const char *machine_prepare(void);
+void machine_restore(void);
+
+/* The last CPU that we may use, and another one or -1 */
+extern int home_cpu, other_cpu;
+void move_to_cpu(int cpu);
+int set_cpu_online(int cpu, bool online);
+
+/* CGROUP_INNER lies inside CGROUP_OUTER. */
+enum cgroup { CGROUP_OUTER, CGROUP_INNER, CGROUP_APART, NR_CGROUPS };
+
+/* Make the cgroups, and move the caller to CGROUP_INNER. */
+bool cgroups_prepare(void);
+int cgroup_fd(enum cgroup which);
+void move_to_cgroup(enum cgroup which);
+
+/* Two processes that take turns */
+struct partner {
+	pid_t pid;
+	int in, out;
+};
+
+/* Returns true in the child. */
+bool partner_fork(struct partner *partner);
+void partner_wake(struct partner *partner);
+/* Returns false once the other side is gone. */
+bool partner_wait(struct partner *partner);
+void partner_turn(struct partner *partner);
+/* Hang up, and return the child's exit status. */
+int partner_end(struct partner *partner);
+
+int exit_status(pid_t pid);
+void spin_ms(int ms);
+
+#endif /* PERF_EXT_MACHINE_H */

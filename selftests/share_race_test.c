@@ -1,0 +1,162 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Steady events stay exact while others come and go. */
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "bpf.h"
+#include "fixture.h"
+
+SOURCE_FIXTURE(race)
+OVER_SOURCE(race, cpu);
+OVER_SOURCE(race, test_core);
+OVER_SOURCE(race, tracepoint);
+
+static atomic_bool done;
+static atomic_int rounds;
+
+/* One short life of a duplicate on @pid or on home_cpu, varied by @round */
+static void churn(pid_t pid, unsigned int round)
+{
+	struct perf_event_attr attr = round & 1 ? pinned(source.attr) : source.attr;
+	int fd = round & 2 ? open_on(attr, pid, -1) : open_on(attr, -1, home_cpu);
+
+	count_of(fd);
+	event_ioctl(fd, PERF_EVENT_IOC_RESET);
+	event_ioctl(fd, PERF_EVENT_IOC_DISABLE);
+	event_ioctl(fd, PERF_EVENT_IOC_ENABLE);
+	if (round % 5 == 0) {
+		struct perf_event_mmap_page *page = map_event(fd);
+
+		munmap(page, page->data_offset + page->data_size);
+	}
+	close(fd);
+}
+
+static void *churn_from_afar(void *unused)
+{
+	move_to_cpu(other_cpu);
+	while (!done)
+		churn(getpid(), rounds++);
+	return NULL;
+}
+
+/* Each round of events is armed anew, by another CPU, while it counts. */
+TEST_F(race, churn_from_another_cpu)
+{
+	pthread_t threads[2];
+
+	if (other_cpu < 0)
+		SKIP(return, "needs two CPUs");
+
+	for (int i = 0; i < ARRAY_SIZE(threads); i++)
+		ASSERT_EQ(0, pthread_create(&threads[i], NULL, churn_from_afar, NULL));
+
+	for (int i = 0; i < 30 && __test_passed(_metadata); i++) {
+		int fd = open_event(source.attr, i % 2 ? SCOPE_TASK : SCOPE_CPU);
+		int units = 0, until = rounds + 8;
+		__u64 last = 0;
+
+		while (rounds < until) {
+			__u64 now = count_of(fd);
+
+			EXPECT_GE(now, last);
+			last = now;
+			work(1);
+			if (++units % 4 == 0)
+				usleep(100);
+		}
+		EXPECT_EXACT(fd, units);
+		close(fd);
+	}
+
+	done = true;
+	for (int i = 0; i < ARRAY_SIZE(threads); i++)
+		pthread_join(threads[i], NULL);
+}
+
+static void *fork_workers(void *unused)
+{
+	while (!done) {
+		pid_t child = fork();
+
+		if (!child) {
+			work(1);
+			_exit(0);
+		}
+		must(!exit_status(child));
+		rounds++;
+	}
+	return NULL;
+}
+
+/* No child may miss the moment at which its parent event begins to share. */
+TEST_F(race, a_duplicate_opens_during_forks)
+{
+	leave_counters(1);
+	/* Each process adds its own start and end to a count of instructions. */
+	source.slack *= 4;
+
+	for (int i = 0; i < 10 && __test_passed(_metadata); i++) {
+		int fd = open_event(inherited(source.attr), SCOPE_TASK), twin;
+		pthread_t thread;
+
+		done = false;
+		rounds = 0;
+		ASSERT_EQ(0, pthread_create(&thread, NULL, fork_workers, NULL));
+		if (other_cpu >= 0)
+			move_to_cpu(other_cpu);
+
+		usleep(1000 * i);
+		twin = open_event(pinned(source.attr), SCOPE_CPU);
+		for (int until = rounds + 2; rounds < until;)
+			usleep(1000);
+
+		done = true;
+		pthread_join(thread, NULL);
+		move_to_cpu(home_cpu);
+		EXPECT_EXACT(fd, rounds);
+		close(fd);
+		close(twin);
+	}
+}
+
+/* On x86 the reads come in NMIs, in the middle of joining and leaving. */
+TEST_F(race, bpf_reads_never_step_back)
+{
+	struct perf_event_attr cycles = event_attr(PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES);
+	int watched = open_event(source.attr, SCOPE_CPU), twin, trigger, prog, map, units;
+	struct watch watch = {};
+
+	set_for_test(SYSCTL("perf_event_max_sample_rate"), 100000);
+	set_for_test(SYSCTL("perf_cpu_time_max_percent"), 100);
+
+	twin = open_event(source.attr, SCOPE_TASK);
+	trigger = try_open(pinned(sampling(cycles, source.modelled ? 1000000 : 300007)), -1,
+			   home_cpu, -1, 0);
+	if (trigger < 0)
+		SKIP(return, "cannot sample cycles");
+	prog = load_watcher(watched, &map);
+	if (prog < 0)
+		SKIP(return, "cannot load BPF programs");
+	ASSERT_EQ(0, ioctl(trigger, PERF_EVENT_IOC_SET_BPF, prog));
+
+	for (units = 0; units < 100000 && (units < 100 || watch.reads < 2000); units++) {
+		work(1);
+		/* Every other time, the watched event is the last to leave. */
+		event_ioctl(twin, units % 2 ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE);
+		event_ioctl(watched, PERF_EVENT_IOC_DISABLE);
+		event_ioctl(watched, PERF_EVENT_IOC_ENABLE);
+		watch = read_watch(map);
+	}
+	close(trigger);
+
+	watch = read_watch(map);
+	source.slack += units * source.slack / 100;
+	EXPECT_GE(watch.reads, 100);
+	EXPECT_EQ(0, watch.steps_back);
+	EXPECT_GT(watch.last, 0);
+	EXPECT_LE(watch.last, count_of(watched));
+	EXPECT_EXACT(watched, units);
+}
+
+TEST_HARNESS_MAIN

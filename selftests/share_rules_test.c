@@ -1,0 +1,326 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Which events share a counter, and what fdinfo says of those that do not */
+#include <errno.h>
+#include <fcntl.h>
+#include <stddef.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+
+#include "fixture.h"
+
+#define NOBODY		65534
+#define USER_LIMIT	256
+
+SOURCE_FIXTURE(rules)
+OVER_SOURCE(rules, cpu);
+OVER_SOURCE(rules, test_core);
+
+/* A pinned event of the same kind as the fillers, which free_counters() sees */
+static struct perf_event_attr held(void)
+{
+	return pinned(other_event(0));
+}
+
+TEST_F(rules, events_that_cannot_meet_stay_alone)
+{
+	struct partner child;
+	int fds[2];
+
+	if (partner_fork(&child))
+		_exit(partner_wait(&child));
+
+	fds[0] = open_on(source.attr, 0, -1);
+	fds[1] = open_on(source.attr, child.pid, -1);
+	EXPECT_STREQ("alone", sharing(fds[0]));
+	EXPECT_STREQ("alone", sharing(fds[1]));
+
+	/* A duplicate on one task is nothing to the other. */
+	EXPECT_STREQ("yes", sharing(open_on(source.attr, child.pid, -1)));
+	EXPECT_STREQ("alone", sharing(fds[0]));
+	EXPECT_EQ(0, partner_end(&child));
+}
+
+TEST_F(rules, one_event_for_each_cpu_stays_alone)
+{
+	if (other_cpu < 0)
+		SKIP(return, "needs two CPUs");
+
+	for (pid_t pid = -1; pid <= 0; pid++) {
+		int fds[3] = { open_on(source.attr, pid, home_cpu),
+			       open_on(source.attr, pid, other_cpu) };
+
+		EXPECT_STREQ("alone", sharing(fds[0]));
+		EXPECT_STREQ("alone", sharing(fds[1]));
+
+		fds[2] = open_on(source.attr, 0, -1);
+		EXPECT_STREQ("yes", sharing(fds[0]));
+		EXPECT_STREQ("yes", sharing(fds[1]));
+		close_all(fds, ARRAY_SIZE(fds));
+	}
+}
+
+TEST_F(rules, no_share_takes_a_counter)
+{
+	int before = free_counters(SCOPE_TASK);
+
+	for (int i = 0; i < 3; i++)
+		open_event(held(), SCOPE_TASK);
+	EXPECT_EQ(before - 1, free_counters(SCOPE_TASK));
+
+	EXPECT_STREQ("no_share", sharing(open_event(unshared(held()), SCOPE_TASK)));
+	EXPECT_EQ(before - 2, free_counters(SCOPE_TASK));
+}
+
+TEST_F(rules, a_mapped_event_takes_a_counter)
+{
+	int before = free_counters(SCOPE_TASK), early = open_event(held(), SCOPE_TASK), late;
+
+	map_event(early);
+	late = open_event(held(), SCOPE_CPU);
+	EXPECT_STREQ("alone", sharing(late));
+	open_event(held(), SCOPE_TASK);
+	EXPECT_STREQ("mapped", sharing(early));
+	EXPECT_EQ(before - 2, free_counters(SCOPE_TASK));
+
+	map_event(late);
+	EXPECT_EQ(before - 3, free_counters(SCOPE_TASK));
+}
+
+TEST_F(rules, the_sysctl_applies_to_later_events)
+{
+	int before = free_counters(SCOPE_TASK), old = open_event(held(), SCOPE_TASK), new;
+
+	open_event(held(), SCOPE_TASK);
+	ASSERT_EQ(0, set_for_test(SYSCTL("perf_event_share"), 0));
+	new = open_event(held(), SCOPE_TASK);
+	ASSERT_EQ(0, set_for_test(SYSCTL("perf_event_share"), 1));
+	open_event(held(), SCOPE_TASK);
+
+	EXPECT_STREQ("yes", sharing(old));
+	EXPECT_STREQ("sysctl", sharing(new));
+	EXPECT_EQ(before - 2, free_counters(SCOPE_TASK));
+
+	EXPECT_EQ(-EINVAL, set_for_test(SYSCTL("perf_event_share"), 2));
+	EXPECT_EQ(-EINVAL, set_for_test(SYSCTL("perf_event_share"), -1));
+	EXPECT_EQ(1, read_number(SYSCTL("perf_event_share")));
+}
+
+TEST_F(rules, exclusive_groups_and_other_pmus)
+{
+	struct perf_event_attr attr = source.attr;
+	int leader;
+
+	open_event(attr, SCOPE_TASK);
+	attr.exclusive = 1;
+	leader = open_event(attr, SCOPE_TASK);
+	EXPECT_STREQ("exclusive", sharing(leader));
+	EXPECT_STREQ("group", sharing(open_in(source.attr, SCOPE_TASK, leader)));
+
+	attr = event_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK);
+	open_event(attr, SCOPE_TASK);
+	EXPECT_STREQ("pmu", sharing(open_event(attr, SCOPE_TASK)));
+}
+
+TEST_F(rules, any_difference_keeps_events_apart)
+{
+	struct perf_event_attr attrs[8];
+	int fds[ARRAY_SIZE(attrs)];
+
+	for (int i = 0; i < ARRAY_SIZE(attrs); i++)
+		attrs[i] = disabled(source.attr);
+	attrs[1] = disabled(other_event(0));
+	attrs[2].exclude_user ^= 1;
+	attrs[3].exclude_kernel ^= 1;
+	attrs[4].exclude_hv ^= 1;
+	attrs[5].exclude_host ^= 1;
+	attrs[6].exclude_guest ^= 1;
+	attrs[7].exclude_idle ^= 1;
+
+	/* Not every PMU takes every bit. */
+	for (int i = 0; i < ARRAY_SIZE(attrs); i++) {
+		fds[i] = try_open(attrs[i], 0, -1, -1, 0);
+		ASSERT_TRUE(fds[i] >= 0 || i > 3);
+	}
+	for (int i = 0; i < ARRAY_SIZE(attrs); i++) {
+		if (fds[i] >= 0)
+			EXPECT_STREQ("alone", sharing(fds[i])) TH_LOG("difference %d", i);
+	}
+}
+
+TEST_F(rules, reserved_bits_are_refused)
+{
+	for (int bit = 40; bit < 64; bit++) {
+		struct perf_event_attr attr = source.attr;
+		__u64 flags;
+		int fd;
+
+		if (__BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__)
+			SKIP(return, "the bits are numbered for little endian");
+
+		/* The flags come right after read_format. */
+		memcpy(&flags, (char *)&attr + offsetof(typeof(attr), read_format) + 8, 8);
+		flags |= 1ULL << bit;
+		memcpy((char *)&attr + offsetof(typeof(attr), read_format) + 8, &flags, 8);
+
+		fd = try_open(attr, 0, -1, -1, 0);
+		EXPECT_TRUE(bit == 44 ? !strcmp("no_share", sharing(fd)) : fd == -EINVAL)
+			TH_LOG("bit %d", bit);
+	}
+}
+
+static void become_nobody(void)
+{
+	struct rlimit files = { 4096, 4096 };
+
+	must(!set_for_test(SYSCTL("perf_event_paranoid"), 2));
+	must(!setrlimit(RLIMIT_NOFILE, &files));
+	must(!setresuid(NOBODY, NOBODY, NOBODY));
+	must(!prctl(PR_SET_DUMPABLE, 1));
+}
+
+TEST_F(rules, no_privilege_is_needed)
+{
+	int root, user;
+
+	source.attr.exclude_kernel = 1;
+	leave_counters(1);
+	root = open_event(pinned(source.attr), SCOPE_CPU);
+	work(1);
+
+	become_nobody();
+	user = open_event(source.attr, SCOPE_TASK);
+	work(2);
+	EXPECT_STREQ("yes", sharing(user));
+	EXPECT_EXACT(user, 2);
+	EXPECT_EXACT(root, 3);
+
+	/* An event that root has open is no way round the checks. */
+	EXPECT_EQ(-EACCES, try_open(source.attr, -1, home_cpu, -1, 0));
+}
+
+TEST_F(rules, past_the_limit_events_count_unshared)
+{
+	int fds[USER_LIMIT][2], first, second;
+
+	source.attr.exclude_kernel = 1;
+	become_nobody();
+
+	for (int i = 0; i < USER_LIMIT; i++) {
+		fds[i][0] = open_event(disabled(other_event(i)), SCOPE_TASK);
+		fds[i][1] = open_event(disabled(other_event(i)), SCOPE_TASK);
+	}
+	EXPECT_STREQ("yes", sharing(fds[USER_LIMIT - 1][0]));
+
+	first = open_event(source.attr, SCOPE_TASK);
+	second = open_event(source.attr, SCOPE_TASK);
+	work(1);
+	EXPECT_STREQ("limit", sharing(second));
+	EXPECT_EXACT(first, 1);
+	EXPECT_EXACT(second, 1);
+
+	close_all(fds[0], 2);
+	EXPECT_STREQ("yes", sharing(open_event(source.attr, SCOPE_TASK)));
+}
+
+TEST_F(rules, without_memory_events_count_unshared)
+{
+	int knob = open("/proc/self/fail-nth", O_RDWR), fell_back = 0;
+	char left[16] = "0";
+
+	if (knob < 0 || set_for_test(DEBUGFS("failslab/ignore-gfp-wait"), 0))
+		SKIP(return, "needs CONFIG_FAILSLAB");
+	set_for_test(DEBUGFS("failslab/verbose"), 0);
+
+	/* Until the open has fewer allocations than that */
+	for (int nth = 1; !atoi(left); nth++) {
+		char text[16];
+		int fd, len = sprintf(text, "%d", nth);
+
+		ASSERT_EQ(len, pwrite(knob, text, len, 0));
+		fd = try_open(source.attr, 0, -1, -1, 0);
+		ASSERT_GT(pread(knob, left, sizeof(left) - 1, 0), 0);
+		ASSERT_EQ(1, pwrite(knob, "0", 1, 0));
+
+		if (fd < 0) {
+			EXPECT_EQ(-ENOMEM, fd);
+			continue;
+		}
+		work(1);
+		EXPECT_EXACT(fd, 1);
+		fell_back += !strcmp(sharing(fd), "memory");
+		close(fd);
+	}
+	EXPECT_EQ(1, fell_back);
+}
+
+SOURCE_FIXTURE(driver)
+OVER_SOURCE(driver, cpu);
+
+TEST_F(driver, the_encoding_decides)
+{
+	struct perf_event_attr generic = event_attr(PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES);
+	struct perf_event_attr raw = event_attr(PERF_TYPE_RAW, source.modelled ? 0x76 : 0x11);
+	int fd = open_event(generic, SCOPE_TASK);
+
+	if (!source.modelled && read_number(SYSCTL("perf_user_access")) < 0)
+		SKIP(return, "the encoding of cycles is not known");
+
+	/* PMUv3's 64-bit and user access bits; x86's inverted counter mask */
+	if (source.modelled) {
+		struct perf_event_attr other = raw;
+
+		other.config |= 1 << 23;
+		EXPECT_STREQ("alone", sharing(open_event(other, SCOPE_TASK)));
+	} else {
+		generic.config1 = 1;
+		EXPECT_STREQ("alone", sharing(open_event(generic, SCOPE_TASK)));
+		generic.config1 = 2;
+		EXPECT_STREQ("driver", sharing(open_event(generic, SCOPE_TASK)));
+	}
+
+	open_event(raw, SCOPE_TASK);
+	EXPECT_STREQ("yes", sharing(fd));
+}
+
+TEST_F(driver, user_and_kernel_counts_do_not_mix)
+{
+	struct perf_event_attr attrs[3] = { source.attr, source.attr, source.attr };
+	int fds[2 * ARRAY_SIZE(attrs)];
+
+	if (!source.modelled)
+		SKIP(return, "needs the register model");
+
+	/* A unit is twice as much in the kernel. */
+	attrs[1].exclude_user = 1;
+	attrs[1].exclude_kernel = 0;
+	attrs[2].exclude_kernel = 0;
+
+	leave_counters(3);
+	for (int i = 0; i < ARRAY_SIZE(fds); i++)
+		fds[i] = open_event(attrs[i % 3], SCOPE_TASK);
+	work(1);
+	for (int i = 0; i < ARRAY_SIZE(fds); i++)
+		EXPECT_EXACT(fds[i], 1 + i % 3);
+}
+
+/* Each step overflows the 48-bit register, and the NMI handler reloads the proxy. */
+TEST_F(driver, the_counter_wraps)
+{
+	const __u64 step = (1ULL << 47) - 1;
+	int early, late;
+
+	if (!source.modelled)
+		SKIP(return, "needs the register model");
+
+	early = open_event(source.attr, SCOPE_TASK);
+	open_event(source.attr, SCOPE_CPU);
+	work(1);
+	late = open_event(source.attr, SCOPE_TASK);
+	for (int i = 0; i < 10; i++)
+		ASSERT_EQ(0, write_text(MODEL("inject"), "c0 %llu 0", (unsigned long long)step));
+
+	EXPECT_EQ(10 * step + source.unit, count_of(early));
+	EXPECT_EQ(10 * step, count_of(late));
+}
+
+TEST_HARNESS_MAIN

@@ -1,0 +1,243 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "probe.h"
+#include "source.h"
+
+#define UNIT		2000000
+#define UNIT_OF_HITS	10
+#define FIRST_OTHER	0x40
+#define FIRST_FILLER	0x80
+
+/* With this counter mask, a modelled counter shows only what is injected. */
+#define MODEL_STILL	0xff000000ULL
+#define MODEL_EVENT	0xc0
+
+struct source source;
+static char injection[64];
+static int inject_fd;
+
+static void inject(void)
+{
+	must(write(inject_fd, injection, strlen(injection)) > 0);
+}
+
+/* UNIT instructions, where we know how */
+static void run_loop(void)
+{
+	unsigned long left = UNIT / 2;
+
+#if defined(__aarch64__)
+	asm volatile("1: subs %0, %0, #1; b.ne 1b" : "+r"(left) : : "cc");
+#elif defined(__x86_64__) || defined(__i386__)
+	asm volatile("1: dec %0; jnz 1b" : "+r"(left) : : "cc");
+#else
+	source.unit = 0;
+	while (left--)
+		asm volatile("");
+#endif
+}
+
+static bool can_open(struct perf_event_attr attr)
+{
+	int fd = try_open(disabled(attr), 0, -1, -1, 0);
+
+	close(fd);
+	return fd >= 0;
+}
+
+static const char *find_cpu(void)
+{
+	source.limited = true;
+	source.unit = UNIT;
+
+	inject_fd = open(MODEL("inject"), O_WRONLY | O_CLOEXEC);
+	if (inject_fd >= 0) {
+		source.attr = event_attr(PERF_TYPE_RAW, MODEL_STILL | MODEL_EVENT);
+		source.attr.exclude_kernel = 1;
+		source.modelled = true;
+		source.run = inject;
+		/* The kernel's part shows in any event that was merged wrongly. */
+		sprintf(injection, "%x %d %d", MODEL_EVENT, UNIT, 2 * UNIT);
+		return NULL;
+	}
+
+	source.attr = event_attr(PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS);
+	source.attr.exclude_kernel = 1;
+	source.slack = UNIT / 4;
+	source.run = run_loop;
+	if (can_open(source.attr))
+		return NULL;
+
+	source.attr.config = PERF_COUNT_HW_CPU_CYCLES;
+	source.unit = 0;
+	return can_open(source.attr) ? NULL : "no hardware PMU";
+}
+
+static const char *find_test_core(void)
+{
+	inject_fd = open(TEST_CORE("inject"), O_WRONLY | O_CLOEXEC);
+	if (inject_fd < 0)
+		return "needs CONFIG_PERF_EVENTS_TEST_PMU, and debugfs mounted";
+
+	source.attr = event_attr(pmu_type("test_core"), 1);
+	source.limited = true;
+	source.unit = UNIT;
+	source.run = inject;
+	sprintf(injection, "1 %d", UNIT);
+	return NULL;
+}
+
+static void hit_in_kernel(void)
+{
+	for (int i = 0; i < UNIT_OF_HITS; i++)
+		syscall(SYS_getppid);
+}
+
+static void hit_in_user(void)
+{
+	for (int i = 0; i < UNIT_OF_HITS; i++)
+		probed_function();
+}
+
+static const char *find_probe(const char *name)
+{
+	bool found = false;
+
+	source.unit = UNIT_OF_HITS;
+	source.run = strstr(name, "uprobe") ? hit_in_user : hit_in_kernel;
+
+	if (!strcmp(name, "tracepoint"))
+		found = tracepoint_attr(&source.attr, "syscalls", "sys_enter_getppid");
+	else if (!strcmp(name, "kprobe"))
+		found = kprobe_attr(&source.attr, SYSCALL_SYMBOL("getppid"));
+	else if (!strcmp(name, "uprobe"))
+		found = uprobe_attr(&source.attr);
+	else if (!strcmp(name, "tracefs_kprobe"))
+		found = tracefs_kprobe_attr(&source.attr, SYSCALL_SYMBOL("getppid"));
+	else if (!strcmp(name, "tracefs_uprobe"))
+		found = tracefs_uprobe_attr(&source.attr);
+
+	return found ? NULL : "the kernel has no such events, or tracefs is not mounted";
+}
+
+static const char *find_source(const char *name)
+{
+	source = (struct source) { .name = name };
+
+	if (!strcmp(name, "cpu"))
+		return find_cpu();
+
+	if (!strcmp(name, "test_core"))
+		return find_test_core();
+
+	return find_probe(name);
+}
+
+const char *source_prepare(const char *name)
+{
+	return machine_prepare() ?: find_source(name);
+}
+
+void work(int units)
+{
+	while (units--)
+		source.run();
+}
+
+void exec_work(int units)
+{
+	char number[16];
+
+	sprintf(number, "%d", units);
+	setenv("PERF_EXT_SOURCE", source.name, 1);
+	setenv("PERF_EXT_UNITS", number, 1);
+	must(!execl("/proc/self/exe", "work", NULL));
+}
+
+static void __attribute__((constructor)) work_after_exec(void)
+{
+	const char *name = getenv("PERF_EXT_SOURCE");
+
+	if (!name)
+		return;
+	must(!find_source(name));
+	work(atoi(getenv("PERF_EXT_UNITS")));
+	_exit(0);
+}
+
+bool is_count_of(__u64 value, int units)
+{
+	__u64 least = units * source.unit;
+
+	if (source.unit ? value >= least && value <= least + source.slack : value || !units)
+		return true;
+
+	fprintf(stderr, "# counted %llu for %d units of %llu\n", (unsigned long long)value, units,
+		(unsigned long long)source.unit);
+	return false;
+}
+
+static struct perf_event_attr raw_event(int code)
+{
+	struct perf_event_attr attr = source.attr;
+
+	if (attr.type == PERF_TYPE_HARDWARE)
+		attr.type = PERF_TYPE_RAW;
+	attr.config = code | (source.modelled ? MODEL_STILL : 0);
+	return attr;
+}
+
+struct perf_event_attr other_event(int nr)
+{
+	return raw_event(FIRST_OTHER + nr % 32 + (nr / 32 << 8));
+}
+
+struct perf_event_attr sampler(int per_unit)
+{
+	struct perf_event_attr attr = sampling(source.attr, UNIT / per_unit);
+
+	/* An emulator may be late with the overflows of other events. */
+	if (attr.type == PERF_TYPE_HARDWARE)
+		attr.config = PERF_COUNT_HW_CPU_CYCLES;
+	return attr;
+}
+
+static int fill(int *fds, enum scope scope)
+{
+	int nr;
+
+	for (nr = 0; nr < MAX_FILLERS; nr++) {
+		fds[nr] = open_event(pinned(unshared(raw_event(FIRST_FILLER))), scope);
+		if (!read_event(fds[nr]).enabled)
+			break;
+	}
+	must(nr < MAX_FILLERS);
+	close(fds[nr]);
+	return nr;
+}
+
+int free_counters(enum scope scope)
+{
+	int fds[MAX_FILLERS], nr = fill(fds, scope);
+
+	close_all(fds, nr);
+	return nr;
+}
+
+void leave_counters(int spare)
+{
+	int fds[MAX_FILLERS], nr;
+
+	if (!source.limited)
+		return;
+
+	nr = fill(fds, SCOPE_CPU);
+	must(nr >= spare);
+	close_all(fds + nr - spare, spare);
+}
