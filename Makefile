@@ -14,7 +14,7 @@ make shell    open a shell in the patched kernel, with perf and the selftests
 make bench    measure the unpatched and the patched kernel, and bperf, in QEMU;
               rewrite the table and the chart of Documentation/performance.md
 make bench-native   run the same workloads on this machine's kernel
-                SUITES='events tools bperf'   which of them (default: the first two)
+                SUITES='events tools bperf pause'   (default: the first two)
 
 make tree     make the kernel git tree to work in, with the series applied
                 LINUX=PATH-OR-GIT-URL [REF=NAME]   start from your own kernel

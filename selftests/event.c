@@ -78,16 +78,26 @@ void event_ioctl(int fd, unsigned long request)
 	must(!ioctl(fd, request, 0));
 }
 
-const char *sharing(int fd)
+const char *fdinfo(int fd)
 {
-	static char reason[32];
-	char path[64], text[1024] = "", *line;
-	int info;
+	static char text[1024];
+	char path[64];
+	int info, len;
 
 	snprintf(path, sizeof(path), "/proc/self/fdinfo/%d", fd);
 	info = open(path, O_RDONLY);
-	must(info >= 0 && read(info, text, sizeof(text) - 1) > 0);
+	len = read(info, text, sizeof(text) - 1);
+	must(len > 0);
 	close(info);
+
+	text[len] = '\0';
+	return text;
+}
+
+const char *sharing(int fd)
+{
+	const char *line, *text = fdinfo(fd);
+	static char reason[32];
 
 	if (strstr(text, "\nshare:\tyes\n"))
 		return "yes";
@@ -147,4 +157,64 @@ int count_records(struct perf_event_mmap_page *page, __u32 type)
 	while ((record = next_record(page, record, type)))
 		nr++;
 	return nr;
+}
+
+#if defined(__x86_64__)
+__u64 read_register(unsigned int index)
+{
+	unsigned int low, high;
+
+	asm volatile("rdpmc" : "=a"(low), "=d"(high) : "c"(index));
+	return (__u64)high << 32 | low;
+}
+
+bool allow_user_read(struct perf_event_attr *attr)
+{
+	return true;
+}
+#elif defined(__aarch64__)
+__u64 read_register(unsigned int index)
+{
+	__u64 value;
+
+	asm volatile("msr pmselr_el0, %1; isb; mrs %0, pmxevcntr_el0"
+		     : "=r"(value) : "r"((__u64)index));
+	return value;
+}
+
+bool allow_user_read(struct perf_event_attr *attr)
+{
+	attr->config1 = 2;
+	return !set_for_test(SYSCTL("perf_user_access"), 1);
+}
+#else
+__u64 read_register(unsigned int index)
+{
+	return 0;
+}
+
+bool allow_user_read(struct perf_event_attr *attr)
+{
+	return false;
+}
+#endif
+
+__u64 count_from_page(struct perf_event_mmap_page *page)
+{
+	__u32 lock, index;
+	__u64 count;
+
+	do {
+		lock = __atomic_load_n(&page->lock, __ATOMIC_ACQUIRE);
+		index = page->index;
+		count = page->offset;
+		if (index) {
+			int shift = 64 - page->pmc_width;
+
+			count += (__s64)(read_register(index - 1) << shift) >> shift;
+		}
+		__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	} while (lock != __atomic_load_n(&page->lock, __ATOMIC_RELAXED));
+
+	return count;
 }

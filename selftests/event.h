@@ -30,6 +30,7 @@ __u64 count_of(int fd);
 bool is_full(int fd);
 void event_ioctl(int fd, unsigned long request);
 
+const char *fdinfo(int fd);
 /* "yes", or the reason from fdinfo */
 const char *sharing(int fd);
 
@@ -73,5 +74,12 @@ struct perf_event_mmap_page *map_event(int fd);
 struct perf_event_header *next_record(struct perf_event_mmap_page *page,
 				      struct perf_event_header *record, __u32 type);
 int count_records(struct perf_event_mmap_page *page, __u32 type);
+
+/* Ask that user space may read the event's counter. Returns false if it cannot. */
+bool allow_user_read(struct perf_event_attr *attr);
+__u64 read_register(unsigned int index);
+
+/* The count, by the rules of perf_event.h for a mapped event */
+__u64 count_from_page(struct perf_event_mmap_page *page);
 
 #endif /* PERF_EXT_EVENT_H */

@@ -15,8 +15,12 @@ OVER_SOURCE(inherit, uprobe);
 static void work_then_exec(int before, int after)
 {
 	struct sched_param first = { .sched_priority = 1 };
-	pid_t child = fork();
+	pid_t child;
 
+	/* Or else the child would be handed our context, and run our own events. */
+	open_event(event_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY), SCOPE_TASK);
+
+	child = fork();
 	if (!child) {
 		sched_setscheduler(0, SCHED_FIFO, &first);
 		work(before);

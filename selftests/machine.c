@@ -8,6 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -15,7 +17,8 @@
 
 #include "machine.h"
 
-#define MAX_SETTINGS 16
+#define MAX_SETTINGS	16
+#define NOBODY		65534
 
 /* In shared memory, so that the harness can undo what a crashed test did */
 static struct changes {
@@ -146,6 +149,16 @@ const char *machine_prepare(void)
 	}
 	move_to_cpu(home_cpu);
 	return NULL;
+}
+
+void become_nobody(void)
+{
+	struct rlimit files = { 4096, 4096 };
+
+	must(!set_for_test(SYSCTL("perf_event_paranoid"), 2));
+	must(!setrlimit(RLIMIT_NOFILE, &files));
+	must(!setresuid(NOBODY, NOBODY, NOBODY));
+	must(!prctl(PR_SET_DUMPABLE, 1));
 }
 
 static const char *cgroup_path(enum cgroup which, const char *file)

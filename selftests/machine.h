@@ -33,6 +33,9 @@ extern int home_cpu, other_cpu;
 void move_to_cpu(int cpu);
 int set_cpu_online(int cpu, bool online);
 
+/* Give up root, where that allows counting only one's own user space. */
+void become_nobody(void);
+
 /* CGROUP_INNER lies inside CGROUP_OUTER. */
 enum cgroup { CGROUP_OUTER, CGROUP_INNER, CGROUP_APART, NR_CGROUPS };
 

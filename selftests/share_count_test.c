@@ -271,6 +271,31 @@ TEST_F(count, migration_and_hotplug)
 	EXPECT_EXACT(there, 6);
 }
 
+/* Hotplug takes it out of its group, and a hardware sibling installs it again. */
+TEST_F(count, regrouped_after_hotplug)
+{
+	struct perf_event_attr cycles = event_attr(PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES);
+	int leader, fd;
+
+	if (other_cpu < 0)
+		SKIP(return, "needs two CPUs");
+
+	leader = open_event(source.attr, SCOPE_CPU);
+	move_to_cpu(other_cpu);
+	if (set_cpu_online(home_cpu, false))
+		SKIP(return, "CPU %d cannot go offline", home_cpu);
+	ASSERT_EQ(0, set_cpu_online(home_cpu, true));
+	move_to_cpu(home_cpu);
+
+	close(try_open(cycles, -1, home_cpu, leader, 0));
+	close(leader);
+
+	fd = open_event(source.attr, SCOPE_TASK);
+	work(1);
+	EXPECT_STREQ("alone", sharing(fd));
+	EXPECT_EXACT(fd, 1);
+}
+
 enum order { READ_ONLY, RESET, DISABLE };
 
 /* A tool that counts on home_cpu, and has seen @units of work by its end */

@@ -138,46 +138,6 @@ TEST_F(hardware, a_sampler_in_a_software_group_is_remembered)
 	EXPECT_STREQ("group", sharing(open_in(source.attr, SCOPE_TASK, leader)));
 }
 
-#if defined(__x86_64__)
-static __u64 read_register(unsigned int index)
-{
-	unsigned int low, high;
-
-	asm volatile("rdpmc" : "=a"(low), "=d"(high) : "c"(index));
-	return (__u64)high << 32 | low;
-}
-
-static bool allow_user_read(struct perf_event_attr *attr)
-{
-	return true;
-}
-#elif defined(__aarch64__)
-static __u64 read_register(unsigned int index)
-{
-	__u64 value;
-
-	asm volatile("msr pmselr_el0, %1; isb; mrs %0, pmxevcntr_el0"
-		     : "=r"(value) : "r"((__u64)index));
-	return value;
-}
-
-static bool allow_user_read(struct perf_event_attr *attr)
-{
-	attr->config1 = 2;
-	return !set_for_test(SYSCTL("perf_user_access"), 1);
-}
-#else
-static __u64 read_register(unsigned int index)
-{
-	return 0;
-}
-
-static bool allow_user_read(struct perf_event_attr *attr)
-{
-	return false;
-}
-#endif
-
 /* A benchmark caches the index, and subtracts raw values of the register. */
 TEST_F(hardware, raw_reads_see_no_other_task)
 {

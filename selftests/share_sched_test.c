@@ -77,13 +77,17 @@ TEST_F(sched, a_pinned_follower_passes_one_too)
 /* The follower is the first active group, but rotating it would help nobody. */
 TEST_F(sched, a_follower_does_not_stall_rotation)
 {
+	if (!cgroups_prepare())
+		SKIP(return, "no cgroup file system");
+
 	leave_counters(2);
 	open_event(pinned(A), SCOPE_CPU);
 
-	for (int scope = SCOPE_CPU; scope >= SCOPE_TASK; scope--) {
+	for (int scope = SCOPE_TASK; scope <= SCOPE_CGROUP; scope++) {
 		int fds[3];
 
-		fds[0] = open_event(A, scope);
+		/* A CPU's tree has its own events before those of cgroups. */
+		fds[0] = open_event(A, scope == SCOPE_CGROUP ? SCOPE_CPU : scope);
 		fds[1] = open_wide_group(other_event(10), scope);
 		fds[2] = open_event(B, scope);
 
@@ -149,22 +153,29 @@ TEST_F(sched, pinned_events_displace_flexible_sharers)
 }
 
 /* The task's context stays on while its cgroup changes. */
-TEST_F(sched, a_pinned_cgroup_event_displaces_a_follower)
+TEST_F(sched, pinned_cgroup_events_displace_the_task)
 {
-	int follower, pin;
-
 	if (!cgroups_prepare())
 		SKIP(return, "no cgroup file system");
+	leave_counters(2);
 
-	leave_counters(1);
-	open_event(pinned(A), SCOPE_CGROUP);
-	follower = open_event(A, SCOPE_TASK);
-	pin = try_open(pinned(B), cgroup_fd(CGROUP_APART), home_cpu, -1, PERF_FLAG_PID_CGROUP);
-	ASSERT_GE(pin, 0);
-	EXPECT_TRUE(is_full(follower));
+	/* It follows, follows pinned, or has the counter that sharing set free. */
+	for (int how = 0; how < 3; how++) {
+		int fds[5];
 
-	move_to_cgroup(CGROUP_APART);
-	EXPECT_TRUE(is_full(pin));
+		move_to_cgroup(CGROUP_INNER);
+		for (int i = 0; i < 2; i++) {
+			fds[i] = open_event(pinned(A), SCOPE_CGROUP);
+			fds[2 + i] = try_open(pinned(other_event(2 + i)), cgroup_fd(CGROUP_APART),
+					      home_cpu, -1, PERF_FLAG_PID_CGROUP);
+		}
+		fds[4] = open_event(how == 2 ? B : how ? pinned(A) : A, SCOPE_TASK);
+		EXPECT_TRUE(is_full(fds[4]));
+
+		move_to_cgroup(CGROUP_APART);
+		EXPECT_TRUE(is_full(fds[2]) && is_full(fds[3])) TH_LOG("case %d", how);
+		close_all(fds, ARRAY_SIZE(fds));
+	}
 }
 
 TEST_F(sched, an_exclusive_group_admits_no_follower)

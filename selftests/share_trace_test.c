@@ -240,7 +240,7 @@ static int kprobes_on_getppid(void)
 	if (!list)
 		return -1;
 	while (fgets(line, sizeof(line), list))
-		nr += !!strstr(line, SYSCALL_SYMBOL("getppid"));
+		nr += !!strstr(line, "sys_getppid");
 	fclose(list);
 	return nr;
 }

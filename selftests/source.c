@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <fcntl.h>
+#include <linux/hw_breakpoint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -27,10 +29,10 @@ static void inject(void)
 	must(write(inject_fd, injection, strlen(injection)) > 0);
 }
 
-/* UNIT instructions, where we know how */
+/* A unit of instructions, where we know how */
 static void run_loop(void)
 {
-	unsigned long left = UNIT / 2;
+	unsigned long left = (source.unit ?: UNIT) / 2;
 
 #if defined(__aarch64__)
 	asm volatile("1: subs %0, %0, #1; b.ne 1b" : "+r"(left) : : "cc");
@@ -41,6 +43,17 @@ static void run_loop(void)
 	while (left--)
 		asm volatile("");
 #endif
+}
+
+void set_unit(int unit)
+{
+	source.unit = unit;
+
+	/* The kernel's part shows in any event that was merged wrongly. */
+	if (source.modelled)
+		sprintf(injection, "%x %d %d", MODEL_EVENT, unit, 2 * unit);
+	else
+		sprintf(injection, "1 %d", unit);
 }
 
 static bool can_open(struct perf_event_attr attr)
@@ -62,8 +75,7 @@ static const char *find_cpu(void)
 		source.attr.exclude_kernel = 1;
 		source.modelled = true;
 		source.run = inject;
-		/* The kernel's part shows in any event that was merged wrongly. */
-		sprintf(injection, "%x %d %d", MODEL_EVENT, UNIT, 2 * UNIT);
+		set_unit(UNIT);
 		return NULL;
 	}
 
@@ -87,9 +99,8 @@ static const char *find_test_core(void)
 
 	source.attr = event_attr(pmu_type("test_core"), 1);
 	source.limited = true;
-	source.unit = UNIT;
 	source.run = inject;
-	sprintf(injection, "1 %d", UNIT);
+	set_unit(UNIT);
 	return NULL;
 }
 
@@ -126,6 +137,44 @@ static const char *find_probe(const char *name)
 	return found ? NULL : "the kernel has no such events, or tracefs is not mounted";
 }
 
+static void fault_pages(void)
+{
+	size_t size = UNIT_OF_HITS * getpagesize();
+	char *pages = mmap(NULL, size, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	must(pages != MAP_FAILED);
+	for (size_t offset = 0; offset < size; offset += getpagesize())
+		pages[offset] = 1;
+	munmap(pages, size);
+}
+
+static long watched_word;
+
+static void write_watched_word(void)
+{
+	for (int i = 0; i < UNIT_OF_HITS; i++)
+		__atomic_store_n(&watched_word, i, __ATOMIC_RELAXED);
+}
+
+static const char *find_breakpoint(void)
+{
+	source.attr = event_attr(PERF_TYPE_BREAKPOINT, 0);
+	source.attr.bp_type = HW_BREAKPOINT_W;
+	source.attr.bp_addr = (unsigned long)&watched_word;
+	source.attr.bp_len = sizeof(watched_word);
+	source.attr.exclude_kernel = 1;
+	source.unit = UNIT_OF_HITS;
+	source.run = write_watched_word;
+	return can_open(source.attr) ? NULL : "no hardware breakpoints";
+}
+
+static const char *find_software(__u64 config, void (*run)(void))
+{
+	source.attr = event_attr(PERF_TYPE_SOFTWARE, config);
+	source.run = run;
+	return NULL;
+}
+
 static const char *find_source(const char *name)
 {
 	source = (struct source) { .name = name };
@@ -135,6 +184,18 @@ static const char *find_source(const char *name)
 
 	if (!strcmp(name, "test_core"))
 		return find_test_core();
+
+	if (!strcmp(name, "breakpoint"))
+		return find_breakpoint();
+
+	if (!strcmp(name, "page_faults"))
+		return find_software(PERF_COUNT_SW_PAGE_FAULTS, fault_pages);
+
+	if (!strcmp(name, "cpu_clock"))
+		return find_software(PERF_COUNT_SW_CPU_CLOCK, run_loop);
+
+	if (!strcmp(name, "task_clock"))
+		return find_software(PERF_COUNT_SW_TASK_CLOCK, run_loop);
 
 	return find_probe(name);
 }

@@ -8,7 +8,8 @@
  * machine. Where there are only cycles, little is known about the count.
  *
  * "tracepoint", "kprobe", "uprobe", "tracefs_kprobe" and "tracefs_uprobe" count
- * calls.
+ * calls, and "breakpoint" writes. Of "page_faults", "cpu_clock" and "task_clock"
+ * we know only that work adds to them.
  */
 #ifndef PERF_EXT_SOURCE_H
 #define PERF_EXT_SOURCE_H
@@ -17,6 +18,7 @@
 
 #define MODEL(file)	DEBUGFS("pmu_model/" file)
 #define TEST_CORE(file)	DEBUGFS("perf_test_core/" file)
+#define TEST_CPU(file)	DEBUGFS("perf_test_cpu/" file)
 #define MAX_FILLERS	64
 
 /**
@@ -44,6 +46,8 @@ extern struct source source;
 /* Prepare the machine too. Returns why the test cannot run, or NULL. */
 const char *source_prepare(const char *name);
 
+/* For a source that is limited, and whose unit is known */
+void set_unit(int unit);
 void work(int units);
 /* Replace the process with one that does the work and exits. */
 void exec_work(int units);

@@ -73,9 +73,9 @@ in_guests() {
 	mkdir -p "$FIGURES"
 	step bench-sizes "Measuring the structures" sizes
 	step bench-unpatched-arm64 "Measuring unpatched arm64" measure unpatched arm64-icount events
-	step bench-patched-arm64 "Measuring patched arm64" measure patched arm64-icount events
+	step bench-patched-arm64 "Measuring patched arm64" measure patched arm64-icount events driver pause
 	step bench-unpatched-x86 "Measuring unpatched x86, and bperf" measure unpatched x86-bench tools bperf
-	step bench-patched-x86 "Measuring patched x86" measure patched x86-bench tools calls
+	step bench-patched-x86 "Measuring patched x86" measure patched x86-bench tools registers
 	report
 }
 

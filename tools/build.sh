@@ -41,7 +41,7 @@ configure() {
 	while read -r symbol; do
 		[[ $1 == unpatched && $symbol == CONFIG_PERF_EVENTS_TEST_PMU=y ]] ||
 			grep -qxF "$symbol" "$out/.config" || die "the kernel's config lacks $symbol"
-	done < <(grep '^CONFIG_' "$wanted")
+	done < <(tac "$wanted" | awk -F'[ =]' '/^(# )?CONFIG_/ && !seen[/^#/ ? $2 : $1]++ && !/^#/')
 	echo "$stamp" >"$out/configured"
 }
 
@@ -88,7 +88,17 @@ make_perf() {
 }
 
 build_perf() {
-	make_perf "$1" patched "$CACHE/perf-$1" NO_LIBELF=1 BUILD_BPF_SKEL=0
+	local out=$CACHE/perf-$1 tools=$CACHE/patched/tools
+
+	make_perf "$1" patched "$out" NO_LIBELF=1 BUILD_BPF_SKEL=0
+
+	# libperf's evsel tests alone: its evlist tests fail in the guests, also unpatched.
+	"$(cross_prefix "$1")gcc" -O2 -static -s -o "$out/libperf-test" \
+		-Dtest_cpumap=test_evsel -Dtest_threadmap=test_evsel -Dtest_evlist=test_evsel \
+		"$tools"/lib/perf/tests/{main,test-evsel}.c \
+		-I "$tools/lib/perf/include" -I "$tools/lib" -I "$tools/include" -I "$tools/include/uapi" \
+		-I "$tools/arch/$1/include" -I "$tools/arch/$1/include/uapi" \
+		"$out/libperf/libperf.a" "$out/libapi/libapi.a"
 }
 
 install_headers() {

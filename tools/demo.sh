@@ -7,8 +7,9 @@
 
 play() {
 	guest_cc arm64 "$SCRATCH/loop" "$ROOT/tools/guest/loop.c"
-	cat "$ROOT"/tools/guest/demo-share.sh >"$SCRATCH/script"
-	run_guest patched arm64-icount "$SCRATCH/script" loop="$SCRATCH/loop"
+	build_workload arm64 >/dev/null
+	cat "$ROOT"/tools/guest/demo-{share,trace,contexts}.sh >"$SCRATCH/script"
+	run_guest patched arm64-icount "$SCRATCH/script" loop="$SCRATCH/loop" workload="$SCRATCH/workload"
 }
 
 need source build arm64

@@ -3,22 +3,31 @@
 # The guests: what each one boots, and how QEMU runs it.
 
 # shellcheck disable=SC2034
-TEST_GUESTS=(arm64-icount arm64-smp x86-debug)
+TEST_GUESTS=(arm64-icount arm64-smp x86-debug x86-icount)
 
 # The build of configs/ that a guest boots
 guest_build() {
 	case $1 in
 	arm64-icount | arm64-smp) echo arm64 ;;
-	x86-debug) echo "$1" ;;
+	x86-debug | x86-icount) echo x86-debug ;;
+	arm64-rt) echo "$1" ;;
 	x86-bench) echo x86-bperf ;;
-	*) die "no guest is called '$1'. There are: ${TEST_GUESTS[*]}" ;;
+	*) die "no guest is called '$1'. There are: ${TEST_GUESTS[*]} arm64-rt" ;;
+	esac
+}
+
+# The test programs of a guest, as patterns. x86-icount adds only a steady clock.
+guest_programs() {
+	case $1 in
+	x86-icount) echo exclude_test ;;
+	*) echo '*_test' ;;
 	esac
 }
 
 # Set the array $qemu and the string $cmdline for a guest.
 guest_machine() {
 	# One nanosecond is one instruction, and every boot is the same.
-	local icount=(-smp 1 -icount 'shift=0,sleep=off' -seed 1 -rtc 'base=2000-01-01,clock=vm')
+	local icount=(-icount 'shift=0,sleep=off' -seed 1 -rtc 'base=2000-01-01,clock=vm')
 
 	cmdline='quiet loglevel=5 panic=-1 panic_on_warn=1 oops=panic'
 	case $1 in
@@ -27,16 +36,20 @@ guest_machine() {
 	esac
 
 	if [[ ${KVM:-0} != 0 ]]; then
-		qemu+=(-enable-kvm -cpu 'host,pmu=on' -smp 4)
+		qemu+=(-enable-kvm -cpu 'host,pmu=on' -smp '4,sockets=4')
 		[[ $1 == x86-* ]] || qemu+=(-M gic-version=host)
 	else
 		case $1 in
 		arm64-*) qemu+=(-cpu cortex-a57) ;;
-		x86-*) qemu+=(-cpu EPYC) cmdline+=' pmu_model tsc=reliable no_timer_check' ;;
+		# With a thread for each CPU, QEMU 7.2 can go on running an int3 that the
+		# kernel has already patched away.
+		x86-*) qemu+=(-cpu EPYC -accel 'tcg,thread=single') cmdline+=' pmu_model tsc=reliable no_timer_check' ;;
 		esac
 		case $1 in
-		arm64-icount | x86-bench) qemu+=("${icount[@]}") ;;
-		*) qemu+=(-smp 4) ;;
+		arm64-icount | arm64-rt | x86-bench) qemu+=(-smp 1 "${icount[@]}") ;;
+		# The model's NMIs come from the other CPU.
+		x86-icount) qemu+=(-smp '2,sockets=2' "${icount[@]}") ;;
+		*) qemu+=(-smp '4,sockets=4') ;;
 		esac
 	fi
 	qemu+=(-m 1G -nic none -no-reboot -nodefaults -display none)
@@ -49,14 +62,16 @@ make_initramfs() {
 	shift 3
 
 	# Through the environment, so that the paths may hold spaces
-	export INIT=$ROOT/tools/guest/init SCRIPT=$script
+	export INIT=$ROOT/tools/guest/init SCRIPT=$script TOOLS_TEST=$ROOT/tools/guest/tools-test.sh
 	{
 		printf 'dir %s 755 0 0\n' /bin /dev /proc /sys /tmp /selftests
 		echo 'nod /dev/console 600 0 0 c 5 1'
 		# shellcheck disable=SC2016
-		printf 'file %s 755 0 0\n' '/init ${INIT}' '/script ${SCRIPT}'
+		printf 'file %s 755 0 0\n' '/init ${INIT}' '/script ${SCRIPT}' \
+			'/selftests/tools_test ${TOOLS_TEST}'
 		# Of two files with one name, the later wins.
-		for file in "busybox=$CACHE/sysroot-$arch/busybox" "perf=$CACHE/perf-$arch/perf.stripped" "$@"; do
+		for file in "busybox=$CACHE/sysroot-$arch/busybox" "perf=$CACHE/perf-$arch/perf.stripped" \
+			"libperf-test=$CACHE/perf-$arch/libperf-test" "$@"; do
 			echo "file /bin/${file%%=*} ${file#*=} 755 0 0"
 		done
 		for file in "$CACHE/selftests-$arch"/bin/*; do

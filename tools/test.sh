@@ -26,14 +26,14 @@ counted() {
 }
 
 run_selftests() {
-	local guest=$1 build program=${T:-*_test} filter=''
+	local guest=$1 build program=${T:-$(guest_programs "$1")} filter=''
 
 	build=$(guest_build "$guest")
 	need_kernel "$kernel" "$build"
 	need_userland "${build%%-*}"
 
 	[[ $program != *:* ]] || filter="-t ${program#*:}" program=${program%%:*}
-	compgen -G "$CACHE/selftests-${build%%-*}/bin/$program" >/dev/null ||
+	[[ $program == tools_test ]] || compgen -G "$CACHE/selftests-${build%%-*}/bin/$program" >/dev/null ||
 		die "no selftest program is called '$program'"
 	cat >"$SCRATCH/script" <<-EOF
 		for program in $program; do

@@ -55,18 +55,49 @@ suite_events() {
 		measure "open.disabled.$nr" workload open disabled $nr
 		measure "open.enabled.$nr" workload open enabled $nr
 	done
+	measure disable.4 workload toggle disable 4
+	measure interrupt.0 workload interrupts 0
 }
 
-# How often a round trip reaches test_core, and the model's registers
-suite_calls() {
+# The "+-" of perf stat --repeat, in per cent
+spread() {
+	perf stat -x, --repeat 20 -e "$1" -- workload spin 20000000 2>&1 |
+		awk -F, '{ print "spread", $4 + 0 }'
+}
+
+# These need the series.
+suite_pause() {
+	local nr noise
+
+	for nr in 4 64; do
+		measure "pause.$nr" workload toggle pause $nr
+	done
+	for nr in 1 4; do
+		measure "interrupt.$nr" workload interrupts $nr
+	done
+
+	workload noise 30 &
+	noise=$!
+	measure repeat.plain spread instructions
+	measure repeat.task spread instructions:T
+	kill $noise
+}
+
+# calls NAME EVENT FILE: how often a round trip reaches a driver, or registers
+calls() {
 	local nr
 
 	for nr in 2 64; do
-		measure "driver.$nr" env METER=/sys/kernel/debug/perf_test_core/calls \
-			workload pipe test_core $nr
-		measure "registers.$nr" env METER=/sys/kernel/debug/pmu_model/accesses \
-			workload pipe instructions $nr
+		measure "$1.$nr" env METER="/sys/kernel/debug/$3" workload pipe "$2" $nr
 	done
+}
+
+suite_driver() {
+	calls driver test_core perf_test_core/calls
+}
+
+suite_registers() {
+	calls registers instructions pmu_model/accesses
 }
 
 # tools PREFIX OPTIONS

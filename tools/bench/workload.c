@@ -3,7 +3,7 @@
  * The workloads of the benchmark. Each prints lines of "WHAT NUMBER". Costs are
  * in nanoseconds, which under QEMU's -icount are instructions.
  *
- * Only the unpatched interface is used, so one binary serves both kernels.
+ * One binary serves both kernels. A workload that needs the series fails without it.
  */
 #include <fcntl.h>
 #include <sched.h>
@@ -22,7 +22,7 @@
 #define MAX_EVENTS	10000
 #define ROUND_TRIPS	4000
 #define HITS		20000
-#define ATTACH_ROUNDS	8
+#define BATCHES		400
 
 static int fds[MAX_EVENTS];
 
@@ -139,6 +139,18 @@ static void hits(const char *name, int nr)
 		must(count_of(fds[i]) == HITS);
 }
 
+/* What it costs to look a symbol up depends on its place in each kernel's table. */
+static const char * const symbols[] = {
+	SYSCALL_SYMBOL("getppid"), SYSCALL_SYMBOL("chdir"), SYSCALL_SYMBOL("dup3"),
+	SYSCALL_SYMBOL("fchmod"), SYSCALL_SYMBOL("flock"), SYSCALL_SYMBOL("getcwd"),
+	SYSCALL_SYMBOL("kill"), SYSCALL_SYMBOL("lseek"), SYSCALL_SYMBOL("mkdirat"),
+	SYSCALL_SYMBOL("mremap"), SYSCALL_SYMBOL("pipe2"), SYSCALL_SYMBOL("setsid"),
+	SYSCALL_SYMBOL("sync"), SYSCALL_SYMBOL("times"), SYSCALL_SYMBOL("umask"),
+	SYSCALL_SYMBOL("waitid"),
+};
+
+#define ATTACH_ROUNDS	((int)(sizeof(symbols) / sizeof(symbols[0])))
+
 static long sleeps(void)
 {
 	struct rusage usage;
@@ -166,6 +178,8 @@ static void attach(const char *name, int nr, bool open_first)
 			start = now(CLOCK_THREAD_CPUTIME_ID);
 		}
 
+		if (round >= 0 && !strcmp(name, "kprobe"))
+			attr.kprobe_func = (unsigned long)symbols[round];
 		if (open_first)
 			open_copies(attr, nr);
 		for (int i = 0; i < nr; i++) {
@@ -197,6 +211,122 @@ static void open_and_close(const char *how, int nr)
 	printf("cost %.0f\n", (now(CLOCK_THREAD_CPUTIME_ID) - start) / nr);
 }
 
+static int compare(const void *a, const void *b)
+{
+	return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+static double median(double *values, int nr)
+{
+	must(nr > 0);
+	qsort(values, nr, sizeof(*values), compare);
+	return values[nr / 2];
+}
+
+/* Stop and start one event, beside @nr others. */
+static void toggle(const char *how, int nr)
+{
+	bool pause = !strcmp(how, "pause");
+	int stop = pause ? PERF_EVENT_IOC_PAUSE : PERF_EVENT_IOC_DISABLE;
+	int start = pause ? PERF_EVENT_IOC_RESUME : PERF_EVENT_IOC_ENABLE;
+	struct perf_event_attr attr = attr_named("instructions");
+	double costs[BATCHES];
+	int fd;
+
+	/* The others count something else, so that this one has its counter to itself. */
+	attr.exclude_kernel = 1;
+	fd = open_on(attr, 0, -1);
+	open_copies(attr_named("instructions"), nr);
+
+	for (int batch = 0; batch < BATCHES; batch++) {
+		double begin = now(CLOCK_MONOTONIC);
+
+		for (int i = 0; i < 100; i++)
+			must(!ioctl(fd, stop, 0) && !ioctl(fd, start, 0));
+		costs[batch] = (now(CLOCK_MONOTONIC) - begin) / 100;
+	}
+	printf("cost %.0f\n", median(costs, BATCHES));
+}
+
+static void spin(long rounds)
+{
+	while (rounds--)
+		asm volatile("");
+}
+
+/* How much more a window with an interrupt counts than one without, in the median */
+static double interrupt_in(double *counts, const bool *interrupted)
+{
+	double with[BATCHES], without[BATCHES];
+	int nr_with = 0, nr_without = 0;
+
+	for (int i = 0; i < BATCHES; i++) {
+		if (interrupted[i])
+			with[nr_with++] = counts[i];
+		else
+			without[nr_without++] = counts[i];
+	}
+	return median(with, nr_with) - median(without, nr_without);
+}
+
+/*
+ * The kernel instructions of a tick that hits a loop, with @nr task-only events
+ * on the task, and how many of them the first of those counts. The loop runs in
+ * windows that are shorter than a tick.
+ */
+static void interrupts(int nr)
+{
+	struct perf_event_attr attr = disabled(attr_named("instructions"));
+	double all[BATCHES], left[BATCHES], least = 0;
+	bool interrupted[BATCHES];
+	int plain;
+
+	attr.exclude_user = 1;
+	plain = open_on(attr, 0, -1);
+
+	attr.disabled = 0;
+	attr.exclude_softirq = 1;
+	attr.exclude_hardirq = 1;
+	for (int i = 0; i < nr; i++) {
+		fds[i] = try_open(unshared(attr), 0, -1, plain, 0);
+		must(fds[i] >= 0);
+	}
+
+	for (int i = 0; i < BATCHES; i++) {
+		must(!ioctl(plain, PERF_EVENT_IOC_RESET, PERF_IOC_FLAG_GROUP));
+		event_ioctl(plain, PERF_EVENT_IOC_ENABLE);
+		spin(500000);
+		event_ioctl(plain, PERF_EVENT_IOC_DISABLE);
+
+		all[i] = count_of(plain);
+		left[i] = nr ? count_of(fds[0]) : 0;
+		if (!i || all[i] < least)
+			least = all[i];
+	}
+	for (int i = 0; i < BATCHES; i++)
+		interrupted[i] = all[i] > least + 500;
+
+	printf("cost %.0f\n", interrupt_in(all, interrupted));
+	if (nr)
+		printf("left %.0f\n", interrupt_in(left, interrupted));
+}
+
+/* Timer interrupts whose rate changes every @ms, until a signal comes */
+static void noise(int ms)
+{
+	struct perf_event_attr attr = event_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK);
+	struct sched_param above = { .sched_priority = 2 };
+	int fd = open_on(sampling(attr, 1000000), -1, 0);
+
+	must(!sched_setscheduler(0, SCHED_FIFO, &above));
+	for (;;) {
+		__u64 period = 50000 << rand() % 6;
+
+		must(!ioctl(fd, PERF_EVENT_IOC_PERIOD, &period));
+		usleep(ms * 1000);
+	}
+}
+
 int main(int argc, char **argv)
 {
 	struct sched_param first = { .sched_priority = 1 };
@@ -220,6 +350,14 @@ int main(int argc, char **argv)
 		attach(argv[2], nr, true);
 	else if (!strcmp(argv[1], "open"))
 		open_and_close(argv[2], nr);
+	else if (!strcmp(argv[1], "toggle"))
+		toggle(argv[2], nr);
+	else if (!strcmp(argv[1], "interrupts"))
+		interrupts(atoi(argv[2]));
+	else if (!strcmp(argv[1], "spin"))
+		spin(atol(argv[2]));
+	else if (!strcmp(argv[1], "noise"))
+		noise(atoi(argv[2]));
 	else
 		must(!"a workload of that name");
 	return 0;

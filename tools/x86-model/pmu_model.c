@@ -218,7 +218,8 @@ static enum hrtimer_restart poll_neighbour(struct hrtimer *timer)
 	for_each_set_bit(idx, &m->armed, NR_COUNTERS) {
 		u64 value = counter_value(m, idx);
 
-		if (!rate_of(READ_ONCE(m->ctl[idx])))
+		/* One that is muted now can count again at any moment. */
+		if (!rate_of(READ_ONCE(m->ctl[idx]) | ARCH_PERFMON_EVENTSEL_OS))
 			continue;
 		if (((value + NEAR_OVERFLOW) & COUNTER_MASK) < 2 * NEAR_OVERFLOW)
 			interval = POLL_NEAR_NS;

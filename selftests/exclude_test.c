@@ -1,0 +1,590 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Task, softirq and hardirq context are counted apart, and add up to the whole. */
+#include <errno.h>
+#include <linux/hw_breakpoint.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <time.h>
+
+#include "bpf.h"
+#include "fixture.h"
+#include "probe.h"
+
+#define MS	1000000LL
+
+/* Sets of contexts to count */
+enum { TASK = 1, SOFTIRQ = 2, HARDIRQ = 4, ALL = 7 };
+
+/* A group of the whole and its three parts */
+enum { WHOLE, IN_TASK, IN_SOFTIRQ, IN_HARDIRQ, NR_PARTS };
+
+struct split {
+	__u64 nr, enabled, running, parts[NR_PARTS];
+};
+
+/* The event under test; it counts in the kernel too. */
+static struct perf_event_attr event;
+
+static struct perf_event_attr only(int contexts, struct perf_event_attr attr)
+{
+	attr.exclude_task = !(contexts & TASK);
+	attr.exclude_softirq = !(contexts & SOFTIRQ);
+	attr.exclude_hardirq = !(contexts & HARDIRQ);
+	return attr;
+}
+
+static void burn(const char *where, long long ns)
+{
+	must(!write_text(TEST_CPU("burn"), "%s %lld", where, ns));
+}
+
+/* Call @found for each kernel function, until it returns true. */
+static void each_symbol(bool (*found)(__u64 address, const char *name, void *data), void *data)
+{
+	FILE *file = fopen("/proc/kallsyms", "r");
+	unsigned long long address;
+	char line[512], name[256];
+
+	must(file);
+	while (fgets(line, sizeof(line), file)) {
+		if (sscanf(line, "%llx %*c %255s", &address, name) == 2 && found(address, name, data))
+			break;
+	}
+	fclose(file);
+}
+
+static bool find_burn(__u64 address, const char *name, void *result)
+{
+	*(__u64 *)result = address;
+	return !strcmp(name, "perf_test_burn");
+}
+
+static const char *choose_event(const char *name)
+{
+	if (access(TEST_CPU("burn"), W_OK))
+		return "needs CONFIG_PERF_EVENTS_TEST_PMU, and debugfs mounted";
+
+	if (!strcmp(name, "cycles")) {
+		event = event_attr(PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES);
+	} else if (!strcmp(name, "cpu_clock")) {
+		event = event_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK);
+	} else if (!strcmp(name, "task_clock")) {
+		event = event_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK);
+	} else if (!strcmp(name, "software")) {
+		event = event_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_EMULATION_FAULTS);
+	} else if (!strcmp(name, "kprobe")) {
+		kprobe_attr(&event, "perf_test_burn");
+	} else if (!strcmp(name, "tracefs_kprobe")) {
+		tracefs_kprobe_attr(&event, "perf_test_burn");
+	} else {
+		event = event_attr(PERF_TYPE_BREAKPOINT, 0);
+		event.bp_type = HW_BREAKPOINT_X;
+		event.bp_len = sizeof(long);
+		each_symbol(find_burn, &event.bp_addr);
+	}
+
+	return close(try_open(event, 0, -1, -1, 0)) ? "cannot open such an event" : NULL;
+}
+
+static void prepare_event(struct __test_metadata *_metadata, const char *name)
+{
+	const char *missing = source_prepare("task_clock") ?: choose_event(name);
+
+	if (missing) {
+		machine_restore();
+		SKIP(return, "%s", missing);
+	}
+	set_for_test(SYSCTL("perf_event_max_sample_rate"), 100000);
+}
+
+/* Like SOURCE_FIXTURE(), but the variants name what choose_event() knows. */
+#define EVENT_FIXTURE(fixture)						\
+	FIXTURE(fixture) {};						\
+	FIXTURE_VARIANT(fixture) { const char *source; };		\
+	FIXTURE_SETUP(fixture) { prepare_event(_metadata, variant->source); } \
+	FIXTURE_TEARDOWN_PARENT(fixture) { machine_restore(); }
+
+static long long now(void)
+{
+	struct timespec time;
+
+	clock_gettime(CLOCK_MONOTONIC, &time);
+	return time.tv_sec * 1000 * MS + time.tv_nsec;
+}
+
+/*
+ * Is a nanosecond an instruction, as under QEMU's -icount? Only then is there an
+ * upper bound on how long anything takes.
+ */
+static bool time_is_steady(void)
+{
+	int exact = 0;
+
+	for (int i = 0; i < 10; i++) {
+		long long start = now();
+
+		work(1);
+		exact += llabs(now() - start - 2 * MS) < MS / 200;
+	}
+	return exact >= 3;
+}
+
+/* It is enabled, and stop_split() closes it. */
+static void start_split(int *fds, struct perf_event_attr attr, enum scope scope)
+{
+	struct perf_event_attr leader = disabled(attr);
+
+	leader.read_format |= PERF_FORMAT_GROUP;
+	fds[WHOLE] = open_event(leader, scope);
+	fds[IN_TASK] = open_in(only(TASK, attr), scope, fds[WHOLE]);
+	fds[IN_SOFTIRQ] = open_in(only(SOFTIRQ, attr), scope, fds[WHOLE]);
+	fds[IN_HARDIRQ] = open_in(only(HARDIRQ, attr), scope, fds[WHOLE]);
+	event_ioctl(fds[WHOLE], PERF_EVENT_IOC_ENABLE);
+}
+
+static struct split stop_split(int *fds)
+{
+	struct split split;
+
+	event_ioctl(fds[WHOLE], PERF_EVENT_IOC_DISABLE);
+	must(read(fds[WHOLE], &split, sizeof(split)) == sizeof(split));
+
+	/* Excluded time is not time spent waiting for a counter. */
+	must(split.running == split.enabled);
+	for (int part = IN_TASK; part < NR_PARTS; part++)
+		must(is_full(fds[part]));
+
+	close_all(fds, NR_PARTS);
+	return split;
+}
+
+static long long unassigned(struct split split)
+{
+	return split.parts[WHOLE] - split.parts[IN_TASK] - split.parts[IN_SOFTIRQ] -
+	       split.parts[IN_HARDIRQ];
+}
+
+/* A part, scaled to the time that the whole took */
+static long long ns_of(struct split split, int part)
+{
+	return (double)split.parts[part] / split.parts[WHOLE] * split.running;
+}
+
+EVENT_FIXTURE(hits)
+OVER_SOURCE(hits, software);
+OVER_SOURCE(hits, kprobe);
+OVER_SOURCE(hits, tracefs_kprobe);
+OVER_SOURCE(hits, breakpoint);
+
+/* One hit in the task, two in softirqs, and four in hardirqs */
+static void hit_everywhere(void)
+{
+	burn("task", 0);
+	for (int i = 0; i < 2; i++) {
+		burn("softirq", 0);
+		burn("hardirq", 0);
+		burn("nested", 0);
+	}
+}
+
+TEST_F(hits, each_counts_where_it_happened)
+{
+	for (int contexts = 1; contexts <= ALL; contexts++) {
+		struct perf_event_attr attr = only(contexts, event);
+		int fd = open_event(sampling(attr, 1), SCOPE_CPU);
+		struct perf_event_mmap_page *page = map_event(fd);
+
+		/* That makes the count equal to the set of contexts. */
+		hit_everywhere();
+		EXPECT_EQ(contexts, count_of(fd));
+		EXPECT_EQ(contexts, count_records(page, PERF_RECORD_SAMPLE));
+		EXPECT_TRUE(is_full(fd));
+
+		munmap(page, page->data_offset + page->data_size);
+		close(fd);
+	}
+}
+
+EVENT_FIXTURE(shared_hits)
+OVER_SOURCE(shared_hits, kprobe);
+OVER_SOURCE(shared_hits, tracefs_kprobe);
+
+TEST_F(shared_hits, only_equal_exclusions_share)
+{
+	int fds[2][ALL + 1];
+
+	for (int copy = 0; copy < 2; copy++) {
+		for (int contexts = 1; contexts <= ALL; contexts++) {
+			fds[copy][contexts] = open_event(only(contexts, event), SCOPE_CPU);
+			EXPECT_STREQ(copy ? "yes" : "alone", sharing(fds[copy][contexts]));
+		}
+	}
+	hit_everywhere();
+
+	for (int contexts = 1; contexts <= ALL; contexts++) {
+		EXPECT_EQ(contexts, count_of(fds[0][contexts]));
+		EXPECT_EQ(contexts, count_of(fds[1][contexts]));
+	}
+}
+
+EVENT_FIXTURE(timed)
+OVER_SOURCE(timed, cycles);
+OVER_SOURCE(timed, cpu_clock);
+OVER_SOURCE(timed, task_clock);
+
+/* 20 units in the task; @ns in softirqs, and three times that in hardirqs */
+static struct split split_of_burn(long long ns)
+{
+	int fds[NR_PARTS];
+
+	start_split(fds, event, SCOPE_CPU);
+	work(20);
+	burn("softirq", ns);
+	burn("hardirq", ns);
+	burn("nested", 2 * ns);
+	return stop_split(fds);
+}
+
+TEST_F(timed, each_part_has_its_burn)
+{
+	struct split split = split_of_burn(5 * MS);
+
+	EXPECT_GT(ns_of(split, IN_SOFTIRQ) + ns_of(split, IN_HARDIRQ), 19 * MS);
+	EXPECT_GT(ns_of(split, IN_HARDIRQ), 14 * MS);
+	EXPECT_GT(split.parts[IN_SOFTIRQ], 0);
+	EXPECT_GT(split.parts[IN_TASK], 0);
+}
+
+TEST_F(timed, the_parts_add_up)
+{
+	struct split single, twice;
+
+	if (!time_is_steady())
+		SKIP(return, "needs a clock that counts instructions");
+
+	single = split_of_burn(5 * MS);
+	twice = split_of_burn(10 * MS);
+
+	EXPECT_LT(llabs(unassigned(single)), single.parts[WHOLE] / 200);
+	EXPECT_LT(llabs(ns_of(single, IN_SOFTIRQ) - 5 * MS), MS);
+	EXPECT_LT(llabs(ns_of(twice, IN_SOFTIRQ) - 10 * MS), MS);
+	EXPECT_GT(ns_of(twice, IN_HARDIRQ), 29 * MS);
+	EXPECT_LT(llabs(ns_of(twice, IN_TASK) - ns_of(single, IN_TASK)),
+		  ns_of(single, IN_TASK) / 100);
+}
+
+TEST_F(timed, paused_and_excluded)
+{
+	int fd = open_event(only(HARDIRQ, event), SCOPE_TASK);
+	__u64 before;
+
+	event_ioctl(fd, PERF_EVENT_IOC_PAUSE);
+	before = count_of(fd);
+	burn("hardirq", MS);
+	usleep(1000);
+	EXPECT_EQ(before, count_of(fd));
+
+	event_ioctl(fd, PERF_EVENT_IOC_RESUME);
+	burn("hardirq", MS);
+	EXPECT_GT(count_of(fd), before);
+}
+
+static void *hog(void *unused)
+{
+	struct sched_param first = { .sched_priority = 50 };
+	long long end;
+
+	must(!sched_setscheduler(0, SCHED_FIFO, &first));
+	usleep(3000);
+	for (end = now() + 50 * MS; now() < end;)
+		;
+	return NULL;
+}
+
+/* On PREEMPT_RT the hog runs in the middle of the tasklet. */
+TEST_F(timed, a_task_that_preempts_a_softirq_is_a_task)
+{
+	struct split split;
+	int fds[NR_PARTS];
+	pthread_t thread;
+
+	if (!time_is_steady())
+		SKIP(return, "needs a clock that counts instructions");
+
+	start_split(fds, event, SCOPE_CPU);
+	ASSERT_EQ(0, pthread_create(&thread, NULL, hog, NULL));
+	usleep(1000);
+	burn("softirq", 70 * MS);
+	pthread_join(thread, NULL);
+	split = stop_split(fds);
+
+	/* The tasklet goes by the clock, so either it is cut short or the hog waits. */
+	EXPECT_GT(ns_of(split, IN_TASK), 40 * MS);
+	EXPECT_GT(ns_of(split, IN_SOFTIRQ), 15 * MS);
+}
+
+static atomic_bool done;
+
+static void *burn_on_home_cpu(void *unused)
+{
+	while (!done)
+		hit_everywhere();
+	return NULL;
+}
+
+/* The hooks are patched in, and the events arrive by IPI, in the middle of anything. */
+TEST_F(timed, opened_from_afar_under_load)
+{
+	pthread_t thread;
+
+	if (other_cpu < 0)
+		SKIP(return, "needs two CPUs");
+
+	ASSERT_EQ(0, pthread_create(&thread, NULL, burn_on_home_cpu, NULL));
+	move_to_cpu(other_cpu);
+
+	for (int i = 0; i < 12; i++) {
+		struct split split;
+		int fds[NR_PARTS];
+
+		start_split(fds, event, SCOPE_CPU);
+		while (!count_of(fds[IN_SOFTIRQ]) || !count_of(fds[IN_HARDIRQ]))
+			usleep(1000);
+		split = stop_split(fds);
+		for (int part = IN_TASK; part < NR_PARTS; part++)
+			EXPECT_LT(split.parts[part], split.parts[WHOLE]);
+
+		/* Long enough for the hooks to be taken out again */
+		if (i == 5)
+			usleep(1200000);
+	}
+	done = true;
+	pthread_join(thread, NULL);
+}
+
+TEST_F(timed, bpf_reads_never_step_back)
+{
+	struct perf_event_attr cycles = event_attr(PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES);
+	int watched = open_event(only(TASK | HARDIRQ, event), SCOPE_CPU), map;
+	int trigger = try_open(sampling(cycles, 1000003), -1, home_cpu, -1, 0);
+	int prog = load_watcher(watched, &map);
+
+	if (trigger < 0 || prog < 0)
+		SKIP(return, "cannot run a BPF program on cycles");
+	set_for_test(SYSCTL("perf_cpu_time_max_percent"), 100);
+	ASSERT_EQ(0, ioctl(trigger, PERF_EVENT_IOC_SET_BPF, prog));
+
+	while (read_watch(map).reads < 300)
+		hit_everywhere();
+	close(trigger);
+
+	EXPECT_EQ(0, read_watch(map).steps_back);
+	EXPECT_LE(read_watch(map).last, count_of(watched));
+}
+
+EVENT_FIXTURE(sampled)
+OVER_SOURCE(sampled, cycles);
+OVER_SOURCE(sampled, cpu_clock);
+
+struct sample {
+	struct perf_event_header header;
+	__u64 ip;
+};
+
+struct idle_search {
+	struct perf_event_mmap_page *page;
+	__u64 start;
+	int samples;
+};
+
+static bool count_idle_samples(__u64 address, const char *name, void *data)
+{
+	static const char * const idle[] = {
+		"arch_cpu_idle", "cpu_do_idle", "default_idle", "default_idle_call", "do_idle",
+		"pv_native_safe_halt", "native_safe_halt",
+	};
+	struct perf_event_header *header = NULL;
+	struct idle_search *search = data;
+
+	/* The function before this one ends here. */
+	while (search->start && (header = next_record(search->page, header, PERF_RECORD_SAMPLE))) {
+		__u64 ip = ((struct sample *)header)->ip;
+
+		search->samples += ip >= search->start && ip < address;
+	}
+
+	search->start = 0;
+	for (int i = 0; i < ARRAY_SIZE(idle); i++) {
+		if (!strcmp(name, idle[i]))
+			search->start = address;
+	}
+	return false;
+}
+
+static int samples_in_idle(struct perf_event_mmap_page *page)
+{
+	struct idle_search search = { .page = page };
+
+	each_symbol(count_idle_samples, &search);
+	return search.samples;
+}
+
+TEST_F(sampled, a_tasklet_on_an_idle_cpu)
+{
+	struct perf_event_attr attr = sampling(event, 700001);
+	struct perf_event_mmap_page *page, *plain;
+	int fds[2];
+
+	attr.sample_type = PERF_SAMPLE_IP;
+	fds[0] = open_event(only(SOFTIRQ | HARDIRQ, attr), SCOPE_CPU);
+	page = map_event(fds[0]);
+
+	/* This shows that we would find samples in the idle loop. */
+	attr.type = PERF_TYPE_SOFTWARE;
+	attr.config = PERF_COUNT_SW_CPU_CLOCK;
+	attr.sample_period = 3 * MS;
+	fds[1] = open_event(attr, SCOPE_CPU);
+	plain = map_event(fds[1]);
+
+	for (int i = 0; i < 15; i++) {
+		burn("softirq", 4 * MS);
+		usleep(16000);
+	}
+	for (int i = 0; i < ARRAY_SIZE(fds); i++)
+		event_ioctl(fds[i], PERF_EVENT_IOC_DISABLE);
+
+	EXPECT_GE(count_records(page, PERF_RECORD_SAMPLE), 10);
+	EXPECT_EQ(0, samples_in_idle(page));
+	EXPECT_GT(samples_in_idle(plain), 0);
+}
+
+static int samples_of_work(struct perf_event_attr attr)
+{
+	int samples, fd = open_event(attr, SCOPE_TASK);
+	struct perf_event_mmap_page *page = map_event(fd);
+
+	spin_ms(200);
+	samples = count_records(page, PERF_RECORD_SAMPLE);
+	munmap(page, page->data_offset + page->data_size);
+	close(fd);
+	return samples;
+}
+
+/* Each is reported by a hardirq, or an NMI, but belongs to the task. */
+TEST_F(sampled, excluding_hardirqs_loses_none)
+{
+	struct perf_event_attr attr = sampling(event, 2100001);
+	int plain, excluded;
+
+	if (!time_is_steady())
+		SKIP(return, "needs a clock that counts instructions");
+
+	plain = samples_of_work(attr);
+	excluded = samples_of_work(only(TASK | SOFTIRQ, attr));
+	EXPECT_GT(plain, 50);
+	EXPECT_LE(abs(plain - excluded), plain / 10);
+}
+
+/* The tick that unthrottles it is a hardirq. */
+TEST_F(sampled, throttling_ends)
+{
+	if (set_for_test(SYSCTL("perf_event_max_sample_rate"), 1))
+		SKIP(return, "throttling is switched off");
+
+	EXPECT_GT(samples_of_work(only(TASK, sampling(event, 200000))), 5);
+}
+
+EVENT_FIXTURE(misc)
+OVER_SOURCE(misc, cycles);
+
+TEST_F(misc, a_tracepoint_adds_up_exactly)
+{
+	struct perf_event_attr attr;
+	struct split split;
+	int fds[NR_PARTS];
+
+	if (!tracepoint_attr(&attr, "irq", "softirq_raise"))
+		SKIP(return, "tracefs is not mounted");
+
+	start_split(fds, attr, SCOPE_CPU);
+	for (int i = 0; i < 20; i++) {
+		hit_everywhere();
+		spin_ms(5);
+	}
+	split = stop_split(fds);
+
+	EXPECT_EQ(0, unassigned(split));
+	EXPECT_GE(split.parts[IN_TASK], 20 * 4);
+	EXPECT_GT(split.parts[IN_HARDIRQ], 0);
+}
+
+TEST_F(misc, equal_exclusions_share_a_counter)
+{
+	struct split splits[3];
+	int fds[3][NR_PARTS];
+
+	/* Twelve events, and no PMU here has as many counters. */
+	for (int i = 0; i < ARRAY_SIZE(fds); i++)
+		start_split(fds[i], event, SCOPE_CPU);
+	EXPECT_STREQ("yes", sharing(fds[0][IN_SOFTIRQ]));
+	burn("nested", 20 * MS);
+
+	for (int i = ARRAY_SIZE(fds) - 1; i >= 0; i--) {
+		splits[i] = stop_split(fds[i]);
+		EXPECT_GT(ns_of(splits[i], IN_HARDIRQ), 19 * MS);
+		EXPECT_LT(splits[i].parts[IN_SOFTIRQ], splits[i].parts[IN_HARDIRQ]);
+	}
+}
+
+TEST_F(misc, the_mapped_page_under_interrupts)
+{
+	struct perf_event_attr attr = only(TASK, event);
+	struct perf_event_mmap_page *page;
+	int fd;
+
+	/* The cycle counter is read through a register of its own on arm64. */
+	attr.config = PERF_COUNT_HW_INSTRUCTIONS;
+	if (!allow_user_read(&attr))
+		SKIP(return, "user space cannot read counters");
+	fd = try_open(attr, 0, -1, -1, 0);
+	if (fd < 0)
+		SKIP(return, "the PMU counts no instructions");
+	page = map_event(fd);
+	if (!page->cap_user_rdpmc)
+		SKIP(return, "user space may not read counters");
+
+	for (int i = 0; i < 20; i++) {
+		__u64 before = count_from_page(page), by_read;
+
+		hit_everywhere();
+		by_read = count_of(fd);
+		EXPECT_LT(before, by_read);
+		EXPECT_LE(by_read, count_from_page(page));
+		EXPECT_NE(0, page->index);
+	}
+}
+
+TEST_F(misc, refusals)
+{
+	struct perf_event_attr clock = event_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK);
+	struct perf_event_attr output = event_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_BPF_OUTPUT);
+	struct perf_event_attr unaware = event_attr(pmu_type("test_core"), 0);
+
+	EXPECT_EQ(-EINVAL, try_open(only(0, event), 0, -1, -1, 0));
+	EXPECT_EQ(-EOPNOTSUPP, try_open(only(TASK, unaware), 0, -1, -1, 0));
+	EXPECT_EQ(-EOPNOTSUPP, try_open(only(TASK, output), 0, -1, -1, 0));
+	EXPECT_EQ(-EOPNOTSUPP, try_open(only(HARDIRQ, sampling(clock, MS)), 0, -1, -1, 0));
+}
+
+TEST_F(misc, each_bit_needs_privilege)
+{
+	event.exclude_kernel = 1;
+	become_nobody();
+
+	EXPECT_GE(try_open(event, 0, -1, -1, 0), 0);
+	for (int context = TASK; context <= HARDIRQ; context <<= 1)
+		EXPECT_EQ(-EACCES, try_open(only(ALL & ~context, event), 0, -1, -1, 0));
+}
+
+TEST_HARNESS_MAIN
