@@ -3,7 +3,8 @@
 define HELP
 make demo     build, boot arm64, and show what the series changes
 make test     run the static checks, then the selftests in every guest
-                GUEST=arm64-icount|arm64-smp|x86-debug   one guest only
+                GUEST=NAME          one guest only: arm64-icount, arm64-smp, x86-debug,
+                                    x86-icount; only when named: arm64-rt, arm64-nmi
                 T=PROGRAM[:TEST]    one selftest program, or one of its tests
                 KERNEL=unpatched    boot a kernel without the series
 make check    run only the static checks and the rig's own tests

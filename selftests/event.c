@@ -78,7 +78,7 @@ void event_ioctl(int fd, unsigned long request)
 	must(!ioctl(fd, request, 0));
 }
 
-const char *fdinfo(int fd)
+const char *info_of(int fd)
 {
 	static char text[1024];
 	char path[64];
@@ -96,7 +96,7 @@ const char *fdinfo(int fd)
 
 const char *sharing(int fd)
 {
-	const char *line, *text = fdinfo(fd);
+	const char *line, *text = info_of(fd);
 	static char reason[32];
 
 	if (strstr(text, "\nshare:\tyes\n"))

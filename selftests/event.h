@@ -30,7 +30,7 @@ __u64 count_of(int fd);
 bool is_full(int fd);
 void event_ioctl(int fd, unsigned long request);
 
-const char *fdinfo(int fd);
+const char *info_of(int fd);
 /* "yes", or the reason from fdinfo */
 const char *sharing(int fd);
 

@@ -43,12 +43,12 @@ static void burn(const char *where, long long ns)
 static void each_symbol(bool (*found)(__u64 address, const char *name, void *data), void *data)
 {
 	FILE *file = fopen("/proc/kallsyms", "r");
-	unsigned long long address;
+	unsigned long long start;
 	char line[512], name[256];
 
 	must(file);
 	while (fgets(line, sizeof(line), file)) {
-		if (sscanf(line, "%llx %*c %255s", &address, name) == 2 && found(address, name, data))
+		if (sscanf(line, "%llx %*c %255s", &start, name) == 2 && found(start, name, data))
 			break;
 	}
 	fclose(file);
@@ -87,23 +87,17 @@ static const char *choose_event(const char *name)
 	return close(try_open(event, 0, -1, -1, 0)) ? "cannot open such an event" : NULL;
 }
 
-static void prepare_event(struct __test_metadata *_metadata, const char *name)
+static const char *event_prepare(const char *name)
 {
 	const char *missing = source_prepare("task_clock") ?: choose_event(name);
 
-	if (missing) {
-		machine_restore();
-		SKIP(return, "%s", missing);
-	}
-	set_for_test(SYSCTL("perf_event_max_sample_rate"), 100000);
+	if (!missing)
+		set_for_test(SYSCTL("perf_event_max_sample_rate"), 100000);
+	return missing;
 }
 
-/* Like SOURCE_FIXTURE(), but the variants name what choose_event() knows. */
-#define EVENT_FIXTURE(fixture)						\
-	FIXTURE(fixture) {};						\
-	FIXTURE_VARIANT(fixture) { const char *source; };		\
-	FIXTURE_SETUP(fixture) { prepare_event(_metadata, variant->source); } \
-	FIXTURE_TEARDOWN_PARENT(fixture) { machine_restore(); }
+/* Its variants name what choose_event() knows. */
+#define EVENT_FIXTURE(fixture) PREPARED_FIXTURE(fixture, event_prepare)
 
 static long long now(void)
 {

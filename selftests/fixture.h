@@ -8,12 +8,15 @@
 #include "kselftest_harness.h"
 #include "source.h"
 
-/* Defines a fixture whose variants are sources. */
-#define SOURCE_FIXTURE(fixture)						\
+/* @prepare takes the variant's name, and returns why the test cannot run, or NULL. */
+#define PREPARED_FIXTURE(fixture, prepare)				\
 	FIXTURE(fixture) {};						\
 	FIXTURE_VARIANT(fixture) { const char *source; };		\
-	FIXTURE_SETUP(fixture) { prepare_or_skip(_metadata, variant->source); } \
+	FIXTURE_SETUP(fixture) { skip_for(_metadata, prepare(variant->source)); } \
 	FIXTURE_TEARDOWN_PARENT(fixture) { machine_restore(); }
+
+/* A fixture whose variants are sources */
+#define SOURCE_FIXTURE(fixture) PREPARED_FIXTURE(fixture, source_prepare)
 
 #define OVER_SOURCE(fixture, name)					\
 	FIXTURE_VARIANT_ADD(fixture, name) { .source = #name }
@@ -33,10 +36,8 @@ static inline bool is_exact(int fd, int units)
 	return false;
 }
 
-static inline void prepare_or_skip(struct __test_metadata *_metadata, const char *name)
+static inline void skip_for(struct __test_metadata *_metadata, const char *missing)
 {
-	const char *missing = source_prepare(name);
-
 	if (missing) {
 		machine_restore();
 		SKIP(return, "%s", missing);

@@ -67,7 +67,7 @@ TEST_F(any, opened_paused)
 	for (int scope = SCOPE_TASK; scope <= SCOPE_CGROUP; scope++) {
 		int fd = open_event(paused(source.attr), scope);
 
-		EXPECT_NE(NULL, strstr(fdinfo(fd), "paused:\tyes\n"));
+		EXPECT_NE(NULL, strstr(info_of(fd), "paused:\tyes\n"));
 		EXPECT_TRUE(stays_at(fd, nothing));
 		usleep(1000);
 		EXPECT_TRUE(stays_at(fd, nothing));
@@ -77,7 +77,7 @@ TEST_F(any, opened_paused)
 
 		resume_event(fd);
 		work(2);
-		EXPECT_NE(NULL, strstr(fdinfo(fd), "paused:\tno\n"));
+		EXPECT_NE(NULL, strstr(info_of(fd), "paused:\tno\n"));
 		EXPECT_EXACT(fd, 2);
 		close(fd);
 	}
@@ -499,6 +499,25 @@ TEST_F(misc, power_down_restarts_only_what_ran)
 	event_ioctl(stopped, PERF_EVENT_IOC_DISABLE);
 	EXPECT_EQ(0, count_of(stopped));
 	EXPECT_EXACT(running, 1);
+}
+
+/* A throttled group is stopped too, and its registers are lost. */
+TEST_F(misc, power_down_spoils_no_throttled_count)
+{
+	int leader, sibling;
+
+	if (!source.unit || write_text(TEST_CPU("power_down"), "1"))
+		SKIP(return, "needs instructions, CONFIG_CPU_PM and CONFIG_PERF_EVENTS_TEST_PMU");
+	if (set_for_test(SYSCTL("perf_event_max_sample_rate"), 1))
+		SKIP(return, "throttling is switched off");
+
+	leader = open_event(sampler(10), SCOPE_CPU);
+	sibling = open_in(source.attr, SCOPE_CPU, leader);
+	for (int units = 1; units <= 10; units++) {
+		work(1);
+		write_text(TEST_CPU("power_down"), "1");
+		ASSERT_LE(count_of(sibling), units * source.unit + source.slack);
+	}
 }
 
 TEST_F(misc, the_mapped_page)

@@ -296,7 +296,7 @@ TEST_F(count, regrouped_after_hotplug)
 	EXPECT_EXACT(fd, 1);
 }
 
-enum order { READ_ONLY, RESET, DISABLE };
+enum order { READ_ONLY, RESET = PERF_EVENT_IOC_RESET, DISABLE = PERF_EVENT_IOC_DISABLE };
 
 /* A tool that counts on home_cpu, and has seen @units of work by its end */
 static int tool(struct partner *boss, enum order order, int units)
@@ -308,7 +308,7 @@ static int tool(struct partner *boss, enum order order, int units)
 	partner_turn(boss);
 	half = count_of(counted);
 	if (order != READ_ONLY)
-		event_ioctl(counted, order == RESET ? PERF_EVENT_IOC_RESET : PERF_EVENT_IOC_DISABLE);
+		event_ioctl(counted, order);
 	partner_wake(boss);
 	partner_wait(boss);
 

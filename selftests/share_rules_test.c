@@ -161,7 +161,7 @@ TEST_F(rules, reserved_bits_are_refused)
 
 		fd = try_open(attr, 0, -1, -1, 0);
 		if (bit == 40) {
-			EXPECT_NE(NULL, strstr(fdinfo(fd), "paused:\tyes"));
+			EXPECT_NE(NULL, strstr(info_of(fd), "paused:\tyes"));
 			continue;
 		}
 		/* The bits for contexts have tests of their own. */

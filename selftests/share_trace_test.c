@@ -94,8 +94,8 @@ TEST_F(trace, a_sampler_sees_every_hit)
 /* It runs already, in another PMU's group, when its duplicate arrives. */
 TEST_F(trace, a_sibling_in_a_hardware_group)
 {
-	int leader = try_open(event_attr(PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES), 0, -1, -1, 0);
-	int sibling, twin;
+	struct perf_event_attr cycles = event_attr(PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES);
+	int sibling, twin, leader = try_open(cycles, 0, -1, -1, 0);
 
 	if (leader < 0)
 		SKIP(return, "no hardware PMU");

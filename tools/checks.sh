@@ -10,10 +10,14 @@ checkpatch() {
 }
 
 check_patch_style() {
-	local patch result=0
+	local patch options result=0
 
 	for patch in $(series_list); do
-		checkpatch - <"$ROOT/patches/$patch" || { echo "error: in patches/$patch"; result=1; }
+		# The selftests have macros that declare fixtures, and are no statements.
+		options=()
+		[[ $patch != */????-selftests-* ]] ||
+			options=(--ignore 'COMPLEX_MACRO,MACRO_ARG_REUSE,MULTISTATEMENT_MACRO_USE_DO_WHILE')
+		checkpatch "${options[@]}" - <"$ROOT/patches/$patch" || { echo "error: in patches/$patch"; result=1; }
 		grep -qx 'Assisted-by: LLM' "$ROOT/patches/$patch" || die "$patch lacks Assisted-by"
 	done
 	return $result
@@ -22,7 +26,8 @@ check_patch_style() {
 check_rig_style() {
 	find "$ROOT/tools" -name '*.[ch]' -print0 | while read -rd '' file; do
 		cp "$file" "$SCRATCH/${file##*/}"
-		checkpatch --file "$SCRATCH/${file##*/}"
+		# linux/nmi.h does not bring in the x86 NMI handlers that the model needs.
+		checkpatch --ignore INCLUDE_LINUX --file "$SCRATCH/${file##*/}"
 	done
 }
 

@@ -10,9 +10,9 @@ guest_build() {
 	case $1 in
 	arm64-icount | arm64-smp) echo arm64 ;;
 	x86-debug | x86-icount) echo x86-debug ;;
-	arm64-rt) echo "$1" ;;
+	arm64-rt | arm64-nmi) echo arm64-rt ;;
 	x86-bench) echo x86-bperf ;;
-	*) die "no guest is called '$1'. There are: ${TEST_GUESTS[*]} arm64-rt" ;;
+	*) die "no guest is called '$1'. There are: ${TEST_GUESTS[*]} arm64-rt arm64-nmi" ;;
 	esac
 }
 
@@ -40,13 +40,14 @@ guest_machine() {
 		[[ $1 == x86-* ]] || qemu+=(-M gic-version=host)
 	else
 		case $1 in
+		arm64-nmi) qemu+=(-cpu cortex-a57 -M gic-version=3) cmdline+=' irqchip.gicv3_pseudo_nmi=1' ;;
 		arm64-*) qemu+=(-cpu cortex-a57) ;;
 		# With a thread for each CPU, QEMU 7.2 can go on running an int3 that the
 		# kernel has already patched away.
 		x86-*) qemu+=(-cpu EPYC -accel 'tcg,thread=single') cmdline+=' pmu_model tsc=reliable no_timer_check' ;;
 		esac
 		case $1 in
-		arm64-icount | arm64-rt | x86-bench) qemu+=(-smp 1 "${icount[@]}") ;;
+		arm64-icount | arm64-rt | arm64-nmi | x86-bench) qemu+=(-smp 1 "${icount[@]}") ;;
 		# The model's NMIs come from the other CPU.
 		x86-icount) qemu+=(-smp '2,sockets=2' "${icount[@]}") ;;
 		*) qemu+=(-smp '4,sockets=4') ;;

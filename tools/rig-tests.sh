@@ -40,7 +40,7 @@ test_round_trip() {
 	make export
 	same_as_project
 
-	echo '/* new */' >>linux/$SELFTESTS/event.h
+	echo '/* new */' >>"linux/$SELFTESTS/event.h"
 	fails_with 'Not committed' make status
 	fails_with 'unexported work' make tree
 	plain_git -C linux commit -qam 'selftests: Add a comment'

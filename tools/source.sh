@@ -21,6 +21,11 @@ store() {
 	plain_git --git-dir="$STORE" "$@"
 }
 
+# indexed NAME ARGS...: git in the store, with the index file NAME
+indexed() {
+	GIT_INDEX_FILE=$1 store "${@:2}"
+}
+
 fetch_from_debian() {
 	local tarball=$CACHE/download/linux_$BASE_VERSION.orig.tar.xz archive tree
 
@@ -39,9 +44,8 @@ fetch_from_debian() {
 	mkdir unpacked
 	tar -xf "$tarball" -C unpacked --strip-components=1
 	echo "Adding it to git"
-	export GIT_INDEX_FILE=$PWD/index
-	store -c core.looseCompression=1 --work-tree=unpacked add --all --force
-	tree=$(store write-tree)
+	indexed "$PWD/index" -c core.looseCompression=1 --work-tree=unpacked add --all --force
+	tree=$(indexed "$PWD/index" write-tree)
 	store tag base "$(GIT_AUTHOR_DATE='@0 +0000' GIT_COMMITTER_DATE='@0 +0000' \
 		store commit-tree -m "Linux $BASE_VERSION" "$tree")"
 	rm -rf unpacked index
@@ -78,44 +82,45 @@ need_base() {
 }
 
 # The git tree of the base with patches/ applied
-series_tree() (
-	export GIT_INDEX_FILE=$SCRATCH/series.index
-	store read-tree base
+series_tree() {
+	local index=$SCRATCH/series.index patch
+
+	indexed "$index" read-tree base
 	for patch in $(series_list); do
-		store apply --cached --whitespace=nowarn "$ROOT/patches/$patch" ||
+		indexed "$index" apply --cached --whitespace=nowarn "$ROOT/patches/$patch" ||
 			die "patches/$patch does not apply to Linux $BASE_VERSION"
 	done
-	store write-tree
-)
+	indexed "$index" write-tree
+}
 
 # The git tree of the work tree's files, committed or not
-worktree_tree() (
+worktree_tree() {
+	local index=$CACHE/worktree.index
+
+	# shellcheck disable=SC2153
 	[[ -e $TREE/.git ]] || die "FROM=tree needs a work tree at $TREE: run 'make tree'"
-	export GIT_INDEX_FILE=$CACHE/worktree.index
-	rm -f "$GIT_INDEX_FILE.lock"
-	[[ -f $GIT_INDEX_FILE ]] || store read-tree base
-	cd "$TREE" || exit
-	store --work-tree=. add --all
-	store write-tree
-)
+	rm -f "$index.lock"
+	[[ -f $index ]] || indexed "$index" read-tree base
+	indexed "$index" -C "$TREE" --work-tree=. add --all
+	indexed "$index" write-tree
+}
 
 # The git tree $1 with the x86 register model added
-with_model() (
-	local dir=arch/x86/events file
+with_model() {
+	local index=$SCRATCH/model.index dir=arch/x86/events file
 
 	put() {
-		store update-index --add --cacheinfo "100644,$(store hash-object -w --stdin),$1"
+		indexed "$index" update-index --add --cacheinfo "100644,$(store hash-object -w --stdin),$1"
 	}
 
-	export GIT_INDEX_FILE=$SCRATCH/model.index
-	store read-tree "$1"
+	indexed "$index" read-tree "$1"
 	for file in "$ROOT"/tools/x86-model/*; do
 		put "$dir/model/${file##*/}" <"$file"
 	done
 	{ store show "$1:$dir/Makefile"; echo 'obj-y += model/'; } | put $dir/Makefile
 	{ store show "$1:$dir/Kconfig"; echo "source \"$dir/model/Kconfig\""; } | put $dir/Kconfig
-	store write-tree
-)
+	indexed "$index" write-tree
+}
 
 check_out() {
 	local tree=base
@@ -130,7 +135,7 @@ check_out() {
 	tree=$(with_model "$tree")
 	mkdir -p "$CACHE/$1"
 	rm -f "$CACHE/$1.index.lock"
-	GIT_INDEX_FILE=$CACHE/$1.index store --work-tree="$CACHE/$1" read-tree --reset -u "$tree"
+	indexed "$CACHE/$1.index" --work-tree="$CACHE/$1" read-tree --reset -u "$tree"
 	echo "$tree" >"$CACHE/$1.tree"
 }
 

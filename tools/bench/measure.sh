@@ -56,7 +56,7 @@ suite_events() {
 		measure "open.enabled.$nr" workload open enabled $nr
 	done
 	measure disable.4 workload toggle disable 4
-	measure interrupt.0 workload interrupts 0
+	measure interrupt.0 workload interrupts task 0
 }
 
 # The "+-" of perf stat --repeat, in per cent
@@ -73,8 +73,10 @@ suite_pause() {
 		measure "pause.$nr" workload toggle pause $nr
 	done
 	for nr in 1 4; do
-		measure "interrupt.$nr" workload interrupts $nr
+		measure "interrupt.$nr" workload interrupts task $nr
 	done
+	measure interrupt.split workload interrupts split 3
+	measure interrupt.split-clock workload interrupts split-clock 3
 
 	workload noise 30 &
 	noise=$!

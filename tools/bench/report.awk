@@ -76,6 +76,12 @@ function attach(title, name,    before, after) {
 	      " (" before " sleeps)", " (" after " sleeps" (after > before ? ", **more**" : "") ")")
 }
 
+# A tick changes the context twice.
+function gap(title, name) {
+	name = "arm64.interrupt." name
+	line(title, "", commas((new(name ".cost") - new(name ".parts")) / 2), "", "report")
+}
+
 END {
 	OURS = "patched.x86.stat"
 	PLAIN = "unpatched.x86.stat"
@@ -135,13 +141,15 @@ END {
 
 	heading("A timer interrupt on arm64")
 	ratio("What a task-only count still has of it, against a plain count",
-	      new("arm64.interrupt.0.cost"), new("arm64.interrupt.1.left"), "0.2")
+	      new("arm64.interrupt.0.cost"), new("arm64.interrupt.1.parts"), "0.2")
 	growth = new("arm64.interrupt.0.cost") - old("arm64.interrupt.0.cost")
 	line("Nobody excludes, against unpatched", commas(old("arm64.interrupt.0.cost")),
 	     commas(new("arm64.interrupt.0.cost")), sprintf("%+d", growth),
 	     "two no-ops only: " (growth <= 2 ? "met" : "**missed**"))
 	ratio("1 excluding event, against none", new("arm64.interrupt.0.cost"), new("arm64.interrupt.1.cost"))
 	ratio("4 excluding events, against none", new("arm64.interrupt.0.cost"), new("arm64.interrupt.4.cost"))
+	gap("Instructions in none of the three parts, for each change of context", "split")
+	gap("The same for `cpu-clock`, whose steps are 16 ns", "split-clock")
 	line("Spread of `perf stat --repeat 20` under changing load: `:T`, against plain",
 	     "±" new("arm64.repeat.plain.spread") "%", "±" new("arm64.repeat.task.spread") "%",
 	     sprintf("%.3f", new("arm64.repeat.task.spread") / new("arm64.repeat.plain.spread")), "report")

@@ -17,6 +17,7 @@
 #include <unistd.h>
 
 #include "bpf.h"
+#include "kselftest.h"
 #include "probe.h"
 
 #define MAX_EVENTS	10000
@@ -149,7 +150,7 @@ static const char * const symbols[] = {
 	SYSCALL_SYMBOL("waitid"),
 };
 
-#define ATTACH_ROUNDS	((int)(sizeof(symbols) / sizeof(symbols[0])))
+#define ATTACH_ROUNDS	((int)ARRAY_SIZE(symbols))
 
 static long sleeps(void)
 {
@@ -213,7 +214,9 @@ static void open_and_close(const char *how, int nr)
 
 static int compare(const void *a, const void *b)
 {
-	return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+	const double *x = a, *y = b;
+
+	return (*x > *y) - (*x < *y);
 }
 
 static double median(double *values, int nr)
@@ -270,36 +273,23 @@ static double interrupt_in(double *counts, const bool *interrupted)
 }
 
 /*
- * The kernel instructions of a tick that hits a loop, with @nr task-only events
- * on the task, and how many of them the first of those counts. The loop runs in
- * windows that are shorter than a tick.
+ * Run a loop in windows that are shorter than a tick, counted by the group of
+ * @whole. Print what a tick adds to that, and to the sum of @summed siblings.
  */
-static void interrupts(int nr)
+static void count_ticks(int whole, int summed)
 {
-	struct perf_event_attr attr = disabled(attr_named("instructions"));
-	double all[BATCHES], left[BATCHES], least = 0;
+	double all[BATCHES], parts[BATCHES] = {}, least = 0;
 	bool interrupted[BATCHES];
-	int plain;
-
-	attr.exclude_user = 1;
-	plain = open_on(attr, 0, -1);
-
-	attr.disabled = 0;
-	attr.exclude_softirq = 1;
-	attr.exclude_hardirq = 1;
-	for (int i = 0; i < nr; i++) {
-		fds[i] = try_open(unshared(attr), 0, -1, plain, 0);
-		must(fds[i] >= 0);
-	}
 
 	for (int i = 0; i < BATCHES; i++) {
-		must(!ioctl(plain, PERF_EVENT_IOC_RESET, PERF_IOC_FLAG_GROUP));
-		event_ioctl(plain, PERF_EVENT_IOC_ENABLE);
+		must(!ioctl(whole, PERF_EVENT_IOC_RESET, PERF_IOC_FLAG_GROUP));
+		event_ioctl(whole, PERF_EVENT_IOC_ENABLE);
 		spin(500000);
-		event_ioctl(plain, PERF_EVENT_IOC_DISABLE);
+		event_ioctl(whole, PERF_EVENT_IOC_DISABLE);
 
-		all[i] = count_of(plain);
-		left[i] = nr ? count_of(fds[0]) : 0;
+		all[i] = count_of(whole);
+		for (int part = 0; part < summed; part++)
+			parts[i] += count_of(fds[part]);
 		if (!i || all[i] < least)
 			least = all[i];
 	}
@@ -307,8 +297,32 @@ static void interrupts(int nr)
 		interrupted[i] = all[i] > least + 500;
 
 	printf("cost %.0f\n", interrupt_in(all, interrupted));
-	if (nr)
-		printf("left %.0f\n", interrupt_in(left, interrupted));
+	if (summed)
+		printf("parts %.0f\n", interrupt_in(parts, interrupted));
+}
+
+/* With @nr task-only events on the task, or with one for each context */
+static void interrupts(const char *how, int nr)
+{
+	struct perf_event_attr attr = attr_named("instructions");
+	bool split = strcmp(how, "task");
+	int whole;
+
+	attr.exclude_user = 1;
+	if (!strcmp(how, "split-clock"))
+		attr = event_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK);
+	whole = open_on(disabled(attr), 0, -1);
+
+	for (int i = 0; i < nr; i++) {
+		int context = split ? i : 0;
+
+		attr.exclude_task = context != 0;
+		attr.exclude_softirq = context != 1;
+		attr.exclude_hardirq = context != 2;
+		fds[i] = try_open(unshared(attr), 0, -1, whole, 0);
+		must(fds[i] >= 0);
+	}
+	count_ticks(whole, split ? nr : !!nr);
 }
 
 /* Timer interrupts whose rate changes every @ms, until a signal comes */
@@ -353,7 +367,7 @@ int main(int argc, char **argv)
 	else if (!strcmp(argv[1], "toggle"))
 		toggle(argv[2], nr);
 	else if (!strcmp(argv[1], "interrupts"))
-		interrupts(atoi(argv[2]));
+		interrupts(argv[2], nr);
 	else if (!strcmp(argv[1], "spin"))
 		spin(atol(argv[2]));
 	else if (!strcmp(argv[1], "noise"))

@@ -314,11 +314,12 @@ static const struct file_operations inject_fops = {
 
 static int accesses_get(void *data, u64 *val)
 {
+	u64 sum = 0;
 	int cpu;
 
-	*val = 0;
 	for_each_possible_cpu(cpu)
-		*val += per_cpu(model_cpu.accesses, cpu);
+		sum += per_cpu(model_cpu.accesses, cpu);
+	*val = sum;
 	return 0;
 }
 DEFINE_DEBUGFS_ATTRIBUTE(accesses_fops, accesses_get, NULL, "%llu\n");
