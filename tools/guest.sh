@@ -52,6 +52,12 @@ guest_machine() {
 		x86-icount) qemu+=(-smp '2,sockets=2' "${icount[@]}") ;;
 		*) qemu+=(-smp '4,sockets=4') ;;
 		esac
+		# Measuring the TSC fails on a busy host, and leaves a clock of jiffies. Any
+		# rate will do, since the guest's other timers are measured against it.
+		case $1 in
+		x86-debug) cmdline+=' tsc_early_khz=2500000' ;;
+		x86-*) cmdline+=' tsc_early_khz=1000000' ;;
+		esac
 	fi
 	qemu+=(-m 1G -nic none -no-reboot -nodefaults -display none)
 }
