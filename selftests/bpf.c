@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <errno.h>
 #include <linux/bpf.h>
 #include <stddef.h>
 #include <sys/syscall.h>
@@ -60,7 +61,7 @@ static void access_map(int command, int map, void *value)
 	must(!bpf(command, &attr));
 }
 
-int load_watcher(int event_fd, int *map)
+static int load_watcher_of_type(enum bpf_prog_type type, int event_fd, int *map)
 {
 	const int size = sizeof(struct bpf_perf_event_value);
 	int events = make_map(BPF_MAP_TYPE_PERF_EVENT_ARRAY, sizeof(int));
@@ -71,10 +72,18 @@ int load_watcher(int event_fd, int *map)
 		COPY(3, 10), ADD(3, -size),
 		SET(4, size),
 		CALL(BPF_FUNC_perf_event_read_value),
-		INSN(BPF_JMP | BPF_JEQ | BPF_K, 0, 0, 2, 0),
+		MAP(6, BPF_PSEUDO_MAP_VALUE, seen), UPPER_HALF,
+
+		INSN(BPF_JMP | BPF_JNE | BPF_K, 0, 0, 5, -EBUSY),
+		LOAD(3, 6, offsetof(struct watch, busy)), ADD(3, 1),
+		STORE(6, offsetof(struct watch, busy), 3),
 		SET(0, 0), EXIT,
 
-		MAP(6, BPF_PSEUDO_MAP_VALUE, seen), UPPER_HALF,
+		INSN(BPF_JMP | BPF_JEQ | BPF_K, 0, 0, 5, 0),
+		LOAD(3, 6, offsetof(struct watch, refused)), ADD(3, 1),
+		STORE(6, offsetof(struct watch, refused), 3),
+		SET(0, 0), EXIT,
+
 		LOAD(1, 10, -size),
 		LOAD(2, 6, offsetof(struct watch, last)),
 		STORE(6, offsetof(struct watch, last), 1),
@@ -92,7 +101,17 @@ int load_watcher(int event_fd, int *map)
 
 	access_map(BPF_MAP_UPDATE_ELEM, events, &event_fd);
 	*map = seen;
-	return load(BPF_PROG_TYPE_PERF_EVENT, insns, ARRAY_SIZE(insns));
+	return load(type, insns, ARRAY_SIZE(insns));
+}
+
+int load_watcher(int event_fd, int *map)
+{
+	return load_watcher_of_type(BPF_PROG_TYPE_PERF_EVENT, event_fd, map);
+}
+
+int load_probe_watcher(int event_fd, int *map)
+{
+	return load_watcher_of_type(BPF_PROG_TYPE_KPROBE, event_fd, map);
 }
 
 struct watch read_watch(int map)
@@ -109,4 +128,17 @@ int load_verdict(bool for_probe, bool counts)
 
 	return load(for_probe ? BPF_PROG_TYPE_KPROBE : BPF_PROG_TYPE_TRACEPOINT, insns,
 		    ARRAY_SIZE(insns));
+}
+
+int load_dawdler(int rounds)
+{
+	struct bpf_insn insns[] = {
+		SET(6, rounds),
+		CALL(BPF_FUNC_ktime_get_ns),
+		ADD(6, -1),
+		INSN(BPF_JMP | BPF_JNE | BPF_K, 6, 0, -3, 0),
+		SET(0, 1), EXIT,
+	};
+
+	return load(BPF_PROG_TYPE_PERF_EVENT, insns, ARRAY_SIZE(insns));
 }

@@ -124,6 +124,32 @@ int set_cpu_online(int cpu, bool online)
 	return set_for_test(path, online);
 }
 
+static int fail_nth;
+
+bool faults_prepare(void)
+{
+	fail_nth = open("/proc/thread-self/fail-nth", O_RDWR | O_CLOEXEC);
+	set_for_test(DEBUGFS("failslab/verbose"), 0);
+	return fail_nth >= 0 && !set_for_test(DEBUGFS("failslab/ignore-gfp-wait"), 0);
+}
+
+void fail_allocation(int nth)
+{
+	char text[16];
+	int len = sprintf(text, "%d", nth);
+
+	must(pwrite(fail_nth, text, len, 0) == len);
+}
+
+bool allocation_failed(void)
+{
+	char left[16] = "";
+
+	must(pread(fail_nth, left, sizeof(left) - 1, 0) > 0);
+	fail_allocation(0);
+	return !atoi(left);
+}
+
 const char *machine_prepare(void)
 {
 	cpu_set_t set;

@@ -33,6 +33,13 @@ extern int home_cpu, other_cpu;
 void move_to_cpu(int cpu);
 int set_cpu_online(int cpu, bool online);
 
+/* Returns false if the kernel cannot inject allocation failures. */
+bool faults_prepare(void);
+/* Make the caller's @nth allocation from now fail. */
+void fail_allocation(int nth);
+/* Call that off, and say whether it came to pass. */
+bool allocation_failed(void);
+
 /* Give up root, where that allows counting only one's own user space. */
 void become_nobody(void);
 

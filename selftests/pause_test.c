@@ -48,6 +48,7 @@ static bool is_frozen(int fd)
 
 SOURCE_FIXTURE(any)
 OVER_SOURCE(any, cpu);
+OVER_SOURCE(any, fixed);
 OVER_SOURCE(any, test_core);
 OVER_SOURCE(any, cpu_clock);
 OVER_SOURCE(any, task_clock);
@@ -204,6 +205,7 @@ TEST_F(any, groups)
 
 SOURCE_FIXTURE(shared)
 OVER_SOURCE(shared, cpu);
+OVER_SOURCE(shared, fixed);
 OVER_SOURCE(shared, test_core);
 OVER_SOURCE(shared, tracepoint);
 
@@ -386,6 +388,7 @@ TEST_F(counter, a_pause_lasts_through_a_move)
 
 SOURCE_FIXTURE(sample)
 OVER_SOURCE(sample, cpu);
+OVER_SOURCE(sample, fixed);
 OVER_SOURCE(sample, cpu_clock);
 OVER_SOURCE(sample, tracepoint);
 

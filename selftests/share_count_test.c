@@ -6,6 +6,7 @@
 
 SOURCE_FIXTURE(count)
 OVER_SOURCE(count, cpu);
+OVER_SOURCE(count, fixed);
 OVER_SOURCE(count, test_core);
 OVER_SOURCE(count, tracepoint);
 OVER_SOURCE(count, kprobe);

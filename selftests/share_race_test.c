@@ -8,6 +8,7 @@
 
 SOURCE_FIXTURE(race)
 OVER_SOURCE(race, cpu);
+OVER_SOURCE(race, fixed);
 OVER_SOURCE(race, test_core);
 OVER_SOURCE(race, tracepoint);
 

@@ -218,22 +218,19 @@ TEST_F(rules, past_the_limit_events_count_unshared)
 
 TEST_F(rules, without_memory_events_count_unshared)
 {
-	int knob = open("/proc/self/fail-nth", O_RDWR), fell_back = 0;
-	char left[16] = "0";
+	bool reached = true;
+	int fell_back = 0;
 
-	if (knob < 0 || set_for_test(DEBUGFS("failslab/ignore-gfp-wait"), 0))
+	if (!faults_prepare())
 		SKIP(return, "needs CONFIG_FAILSLAB");
-	set_for_test(DEBUGFS("failslab/verbose"), 0);
 
 	/* Until the open has fewer allocations than that */
-	for (int nth = 1; !atoi(left); nth++) {
-		char text[16];
-		int fd, len = sprintf(text, "%d", nth);
+	for (int nth = 1; reached; nth++) {
+		int fd;
 
-		ASSERT_EQ(len, pwrite(knob, text, len, 0));
+		fail_allocation(nth);
 		fd = try_open(source.attr, 0, -1, -1, 0);
-		ASSERT_GT(pread(knob, left, sizeof(left) - 1, 0), 0);
-		ASSERT_EQ(1, pwrite(knob, "0", 1, 0));
+		reached = allocation_failed();
 
 		if (fd < 0) {
 			EXPECT_EQ(-ENOMEM, fd);
@@ -249,11 +246,20 @@ TEST_F(rules, without_memory_events_count_unshared)
 
 SOURCE_FIXTURE(driver)
 OVER_SOURCE(driver, cpu);
+OVER_SOURCE(driver, fixed);
+
+static int cycles_code(void)
+{
+	if (!source.modelled)
+		return 0x11;
+
+	return has_fixed_counters() ? 0x3c : 0x76;
+}
 
 TEST_F(driver, the_encoding_decides)
 {
 	struct perf_event_attr generic = event_attr(PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES);
-	struct perf_event_attr raw = event_attr(PERF_TYPE_RAW, source.modelled ? 0x76 : 0x11);
+	struct perf_event_attr raw = event_attr(PERF_TYPE_RAW, cycles_code());
 	int fd = open_event(generic, SCOPE_TASK);
 
 	if (!source.modelled && read_number(SYSCTL("perf_user_access")) < 0)

@@ -91,6 +91,23 @@ static const char *find_cpu(void)
 	return can_open(source.attr) ? NULL : "no hardware PMU";
 }
 
+bool has_fixed_counters(void)
+{
+	return !access(MODEL("branch"), F_OK);
+}
+
+/* A fixed counter has no counter mask, so the model must hold the event itself still. */
+static const char *find_fixed(void)
+{
+	if (!has_fixed_counters())
+		return "needs a model of Intel's registers";
+
+	find_cpu();
+	source.attr.config = MODEL_EVENT;
+	set_for_test(MODEL("still_event"), MODEL_EVENT);
+	return NULL;
+}
+
 static const char *find_test_core(void)
 {
 	inject_fd = open(TEST_CORE("inject"), O_WRONLY | O_CLOEXEC);
@@ -181,6 +198,9 @@ static const char *find_source(const char *name)
 
 	if (!strcmp(name, "cpu"))
 		return find_cpu();
+
+	if (!strcmp(name, "fixed"))
+		return find_fixed();
 
 	if (!strcmp(name, "test_core"))
 		return find_test_core();

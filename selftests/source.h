@@ -6,6 +6,7 @@
  * "cpu" is the core PMU. On a model of its registers the test injects the
  * counts. Elsewhere it counts the instructions of a loop, which wants a quiet
  * machine. Where there are only cycles, little is known about the count.
+ * "fixed" is an event that goes on a fixed counter of Intel's, on the model.
  *
  * "tracepoint", "kprobe", "uprobe", "tracefs_kprobe" and "tracefs_uprobe" count
  * calls, and "breakpoint" writes. Of "page_faults", "cpu_clock" and "task_clock"
@@ -45,6 +46,8 @@ extern struct source source;
 
 /* Prepare the machine too. Returns why the test cannot run, or NULL. */
 const char *source_prepare(const char *name);
+/* Is the core PMU a model of Intel's, and not of AMD's? */
+bool has_fixed_counters(void);
 
 /* For a source that is limited, and whose unit is known */
 void set_unit(int unit);

@@ -3,15 +3,15 @@
 # The guests: what each one boots, and how QEMU runs it.
 
 # shellcheck disable=SC2034
-TEST_GUESTS=(arm64-icount arm64-smp x86-debug x86-icount)
+TEST_GUESTS=(arm64-icount arm64-smp x86-debug x86-icount x86-intel)
 
 # The build of configs/ that a guest boots
 guest_build() {
 	case $1 in
-	arm64-icount | arm64-smp) echo arm64 ;;
-	x86-debug | x86-icount) echo x86-debug ;;
+	arm64-icount | arm64-smp | arm64-bench) echo arm64 ;;
+	x86-debug | x86-icount | x86-intel) echo x86-debug ;;
 	arm64-rt | arm64-nmi) echo arm64-rt ;;
-	x86-bench) echo x86-bperf ;;
+	x86-bench | x86-intel-bench) echo x86-bperf ;;
 	*) die "no guest is called '$1'. There are: ${TEST_GUESTS[*]} arm64-rt arm64-nmi" ;;
 	esac
 }
@@ -42,12 +42,15 @@ guest_machine() {
 		case $1 in
 		arm64-nmi) qemu+=(-cpu cortex-a57 -M gic-version=3) cmdline+=' irqchip.gicv3_pseudo_nmi=1' ;;
 		arm64-*) qemu+=(-cpu cortex-a57) ;;
+		x86-intel*) qemu+=(-cpu Skylake-Client) ;;
+		x86-*) qemu+=(-cpu EPYC) cmdline+=' amd_uncore.update_interval=1' ;;
+		esac
 		# With a thread for each CPU, QEMU 7.2 can go on running an int3 that the
 		# kernel has already patched away.
-		x86-*) qemu+=(-cpu EPYC -accel 'tcg,thread=single') cmdline+=' pmu_model tsc=reliable no_timer_check' ;;
-		esac
+		[[ $1 != x86-* ]] || qemu+=(-accel 'tcg,thread=single') cmdline+=' pmu_model tsc=reliable no_timer_check'
 		case $1 in
-		arm64-icount | arm64-rt | arm64-nmi | x86-bench) qemu+=(-smp 1 "${icount[@]}") ;;
+		arm64-icount | arm64-rt | arm64-nmi | x86*-bench) qemu+=(-smp 1 "${icount[@]}") ;;
+		arm64-bench) qemu+=(-smp 4 "${icount[@]}") ;;
 		# The model's NMIs come from the other CPU.
 		x86-icount) qemu+=(-smp '2,sockets=2' "${icount[@]}") ;;
 		*) qemu+=(-smp '4,sockets=4') ;;
@@ -55,7 +58,7 @@ guest_machine() {
 		# Measuring the TSC fails on a busy host, and leaves a clock of jiffies. Any
 		# rate will do, since the guest's other timers are measured against it.
 		case $1 in
-		x86-debug) cmdline+=' tsc_early_khz=2500000' ;;
+		x86-debug | x86-intel) cmdline+=' tsc_early_khz=2500000' ;;
 		x86-*) cmdline+=' tsc_early_khz=1000000' ;;
 		esac
 	fi

@@ -37,12 +37,13 @@ apply_step() {
 }
 
 # A repository with only those files of the base that the series changes, and $2...
+# .gitattributes decides the function names in a patch's hunk headers.
 small_base() {
 	local dir=$1 paths
 	shift
 
 	mapfile -t paths < <(series_paths)
-	mapfile -t paths < <(store ls-tree -r --name-only base -- "${paths[@]}" "$@")
+	mapfile -t paths < <(store ls-tree -r --name-only base -- .gitattributes "${paths[@]}" "$@")
 	plain_git init -q -b base "$dir"
 	store archive base -- "${paths[@]}" | tar -x -C "$dir"
 	plain_git -C "$dir" add --all --force

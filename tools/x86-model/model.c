@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * AMD's six core counters, kept in memory behind the paravirt MSR hooks, so
- * that the unmodified x86 perf core and AMD driver run under QEMU's TCG.
+ * The counters of an x86 PMU, kept in memory behind the paravirt MSR hooks, so
+ * that the unmodified perf core and drivers run under QEMU's TCG. amd.c and
+ * intel.c map their vendors' registers to them.
  *
  * An enabled counter advances with the TSC, at a rate of its own for each
  * event code and USR/OS setting. A counter whose cmask is 255 stands still,
@@ -11,6 +12,8 @@
  *		counter for EVENT (hex: umask and event select) gains USER if
  *		it has USR set, and KERNEL if it has OS set. If that makes it
  *		overflow, the NMI is taken before the write returns.
+ *  still_event	Counters that start on this EVENT stand still too. That is for
+ *		those that have no cmask.
  *  accesses	How many register accesses there were, on all CPUs.
  *
  * Each CPU watches its neighbour's counters for overflows. The NMI therefore
@@ -31,39 +34,20 @@
 #include <asm/trapnr.h>
 #include <asm/tsc.h>
 
-#define NR_COUNTERS	AMD64_NUM_COUNTERS_CORE
-#define COUNTER_BITS	48
-#define COUNTER_MASK	GENMASK_ULL(COUNTER_BITS - 1, 0)
-#define COUNTER_SIGN	BIT_ULL(COUNTER_BITS - 1)
+#include "model.h"
+
 #define RATE_SHIFT	14
-
-/* From index -1 up to the next block of MSRs: what a wrong index would hit. */
-#define WINDOW_START	(MSR_F15H_PERF_CTL - 2)
-#define WINDOW_END	MSR_F16H_L2I_PERF_CTL
-
 #define POLL_NEAR_NS	(100 * NSEC_PER_USEC)
 #define POLL_FAR_NS	(4 * NSEC_PER_MSEC)
 #define NEAR_OVERFLOW	BIT_ULL(40)
 
-/**
- * struct model_cpu - the registers of one CPU, written by that CPU only
- * @ctl:	the event select registers
- * @state:	a counter's rate above its 48-bit offset; one word, so that an
- *		NMI never sees half an update
- * @armed:	counters that were loaded and have not interrupted since
- * @accesses:	reads and writes of the registers
- * @timer:	polls the next online CPU
- */
-struct model_cpu {
-	u64		ctl[NR_COUNTERS];
-	u64		state[NR_COUNTERS];
-	unsigned long	armed;
-	u64		accesses;
-	struct hrtimer	timer;
-};
+DEFINE_PER_CPU(struct bank, core_bank);
+static DEFINE_PER_CPU(u64, accesses);
+/* Polls the next online CPU */
+static DEFINE_PER_CPU(struct hrtimer, poll_timer);
 
-static DEFINE_PER_CPU(struct model_cpu, model_cpu);
-static bool model_enabled __initdata;
+static const struct vendor *vendor;
+static u32 still_event;
 
 static u32 rate_of(u64 ctl)
 {
@@ -72,6 +56,7 @@ static u32 rate_of(u64 ctl)
 	u32 rings = (ctl & (ARCH_PERFMON_EVENTSEL_USR | ARCH_PERFMON_EVENTSEL_OS)) >> 16;
 
 	if (!(ctl & ARCH_PERFMON_EVENTSEL_ENABLE) || !rings ||
+	    (still_event && (ctl & INTEL_ARCH_EVENT_MASK) == still_event) ||
 	    (ctl & ARCH_PERFMON_EVENTSEL_CMASK) == ARCH_PERFMON_EVENTSEL_CMASK)
 		return 0;
 
@@ -90,140 +75,123 @@ static u64 state_for(u64 value, u64 rate, u64 tsc)
 	return rate | ((value - value_at(rate, tsc)) & COUNTER_MASK);
 }
 
-static u64 counter_value(struct model_cpu *m, int idx)
+u64 counter_value(struct bank *bank, int idx)
 {
 	u64 state, tsc;
 
 	do {
-		state = READ_ONCE(m->state[idx]);
+		state = READ_ONCE(bank->state[idx]);
 		tsc = rdtsc_ordered();
-	} while (state != READ_ONCE(m->state[idx]));
+	} while (state != READ_ONCE(bank->state[idx]));
 
 	return value_at(state, tsc);
 }
 
-/* Add @delta to a counter of this CPU, and go on at the rate of its control. */
-static void counter_adjust(struct model_cpu *m, int idx, u64 delta)
+/* Add @delta to a counter, and go on at the rate of its control. */
+static void counter_adjust(struct bank *bank, int idx, u64 delta)
 {
-	u64 new, tsc, old = READ_ONCE(m->state[idx]);
+	u64 new, tsc, old = READ_ONCE(bank->state[idx]);
 
 	do {
 		tsc = rdtsc();
-		new = state_for(value_at(old, tsc) + delta, rate_of(m->ctl[idx]), tsc);
-	} while (!try_cmpxchg64(&m->state[idx], &old, new));
+		new = state_for(value_at(old, tsc) + delta, rate_of(bank->ctl[idx]), tsc);
+	} while (!try_cmpxchg64(&bank->state[idx], &old, new));
 }
 
-static void interrupt_if_wrapped(struct model_cpu *m, int idx, int cpu)
+/* True once for each time that the counter wraps */
+bool counter_overflows(struct bank *bank, int idx)
 {
-	if (!test_bit(idx, &m->armed) || (counter_value(m, idx) & COUNTER_SIGN))
-		return;
+	if (!test_bit(idx, &bank->armed) || (counter_value(bank, idx) & COUNTER_SIGN) ||
+	    !test_and_clear_bit(idx, &bank->armed))
+		return false;
 
-	/* Our own handler is running, and is about to reload the counter. */
-	if (in_nmi() || !(READ_ONCE(m->ctl[idx]) & ARCH_PERFMON_EVENTSEL_INT))
-		return;
+	set_bit(idx, &bank->overflowed);
+	return true;
+}
 
-	if (test_and_clear_bit(idx, &m->armed))
+static void interrupt_if_wrapped(struct bank *bank, int idx, int cpu)
+{
+	/* In an NMI our own handler is running, and is about to reload the counter. */
+	if (!in_nmi() && (READ_ONCE(bank->ctl[idx]) & ARCH_PERFMON_EVENTSEL_INT) &&
+	    counter_overflows(bank, idx))
 		__apic_send_IPI(cpu, NMI_VECTOR);
 }
 
-static bool is_model_msr(u32 msr)
+void counter_load(struct bank *bank, int idx, u64 value)
 {
-	return msr >= WINDOW_START && msr < WINDOW_END;
+	clear_bit(idx, &bank->armed);
+	WRITE_ONCE(bank->state[idx], state_for(value, rate_of(bank->ctl[idx]), rdtsc()));
+	if (value & COUNTER_SIGN)
+		set_bit(idx, &bank->armed);
 }
 
-static struct model_cpu *access_counter(int idx)
+void counter_control(struct bank *bank, int idx, u64 ctl)
 {
-	if (WARN_ONCE(idx < 0 || idx >= NR_COUNTERS, "pmu_model: bad counter index %d\n", idx))
-		return NULL;
-
-	raw_cpu_inc(model_cpu.accesses);
-	return raw_cpu_ptr(&model_cpu);
+	WRITE_ONCE(bank->ctl[idx], ctl);
+	counter_adjust(bank, idx, 0);
+	/* The driver waits for the NMI of a counter that it stopped too late. */
+	if (!(ctl & ARCH_PERFMON_EVENTSEL_ENABLE))
+		interrupt_if_wrapped(bank, idx, raw_smp_processor_id());
 }
 
-static u64 model_read_pmc(int idx)
+bool is_counter(int idx, int nr)
 {
-	struct model_cpu *m = access_counter(idx);
+	return !WARN_ONCE(idx < 0 || idx >= nr, "pmu_model: bad counter index %d\n", idx);
+}
 
-	return m ? counter_value(m, idx) : 0;
+static bool counted(bool accessed)
+{
+	if (accessed)
+		raw_cpu_inc(accesses);
+	return accessed;
+}
+
+static u64 model_read_pmc(int index)
+{
+	u64 val = 0;
+
+	WARN_ONCE(!counted(vendor->read_pmc(index, &val)), "pmu_model: bad rdpmc %#x\n", index);
+	return val;
 }
 
 static u64 model_read_msr(u32 msr)
 {
-	int idx = (int)(msr - MSR_F15H_PERF_CTL) >> 1;
-	struct model_cpu *m;
+	u64 val = 0;
 
-	if (!is_model_msr(msr))
-		return native_read_msr(msr);
-
-	m = access_counter(idx);
-	if (!m)
-		return 0;
-
-	return msr & 1 ? counter_value(m, idx) : m->ctl[idx];
+	return counted(vendor->read_msr(msr, &val)) ? val : native_read_msr(msr);
 }
 
 static void model_write_msr(u32 msr, u64 val)
 {
-	int idx = (int)(msr - MSR_F15H_PERF_CTL) >> 1;
-	struct model_cpu *m;
-
-	if (!is_model_msr(msr)) {
+	if (!counted(vendor->write_msr(msr, val)))
 		native_write_msr(msr, val);
-		return;
-	}
-
-	m = access_counter(idx);
-	if (!m)
-		return;
-
-	if (msr & 1) {
-		clear_bit(idx, &m->armed);
-		WRITE_ONCE(m->state[idx], state_for(val, rate_of(m->ctl[idx]), rdtsc()));
-		if (val & COUNTER_SIGN)
-			set_bit(idx, &m->armed);
-		return;
-	}
-
-	WRITE_ONCE(m->ctl[idx], val);
-	counter_adjust(m, idx, 0);
-	/* The driver waits for the NMI of a counter that it stopped too late. */
-	if (!(val & ARCH_PERFMON_EVENTSEL_ENABLE))
-		interrupt_if_wrapped(m, idx, raw_smp_processor_id());
 }
 
 static int model_read_msr_safe(u32 msr, u64 *val)
 {
-	if (!is_model_msr(msr))
-		return native_read_msr_safe(msr, val);
-
-	*val = model_read_msr(msr);
-	return 0;
+	return counted(vendor->read_msr(msr, val)) ? 0 : native_read_msr_safe(msr, val);
 }
 
 static int model_write_msr_safe(u32 msr, u64 val)
 {
-	if (!is_model_msr(msr))
-		return native_write_msr_safe(msr, val);
-
-	model_write_msr(msr, val);
-	return 0;
+	return counted(vendor->write_msr(msr, val)) ? 0 : native_write_msr_safe(msr, val);
 }
 
 static enum hrtimer_restart poll_neighbour(struct hrtimer *timer)
 {
 	int idx, cpu = cpumask_next_wrap(smp_processor_id(), cpu_online_mask);
-	struct model_cpu *m = per_cpu_ptr(&model_cpu, cpu);
+	struct bank *bank = per_cpu_ptr(&core_bank, cpu);
 	u64 interval = POLL_FAR_NS;
 
-	for_each_set_bit(idx, &m->armed, NR_COUNTERS) {
-		u64 value = counter_value(m, idx);
+	for_each_set_bit(idx, &bank->armed, NR_COUNTERS) {
+		u64 value = counter_value(bank, idx);
 
 		/* One that is muted now can count again at any moment. */
-		if (!rate_of(READ_ONCE(m->ctl[idx]) | ARCH_PERFMON_EVENTSEL_OS))
+		if (!rate_of(READ_ONCE(bank->ctl[idx]) | ARCH_PERFMON_EVENTSEL_OS))
 			continue;
 		if (((value + NEAR_OVERFLOW) & COUNTER_MASK) < 2 * NEAR_OVERFLOW)
 			interval = POLL_NEAR_NS;
-		interrupt_if_wrapped(m, idx, cpu);
+		interrupt_if_wrapped(bank, idx, cpu);
 	}
 
 	hrtimer_forward_now(timer, interval);
@@ -232,7 +200,7 @@ static enum hrtimer_restart poll_neighbour(struct hrtimer *timer)
 
 static int model_cpu_online(unsigned int cpu)
 {
-	struct hrtimer *timer = per_cpu_ptr(&model_cpu.timer, cpu);
+	struct hrtimer *timer = per_cpu_ptr(&poll_timer, cpu);
 
 	hrtimer_setup(timer, poll_neighbour, CLOCK_MONOTONIC, HRTIMER_MODE_REL_PINNED_HARD);
 	hrtimer_start(timer, POLL_FAR_NS, HRTIMER_MODE_REL_PINNED_HARD);
@@ -241,7 +209,7 @@ static int model_cpu_online(unsigned int cpu)
 
 static int model_cpu_offline(unsigned int cpu)
 {
-	hrtimer_cancel(per_cpu_ptr(&model_cpu.timer, cpu));
+	hrtimer_cancel(per_cpu_ptr(&poll_timer, cpu));
 	return 0;
 }
 
@@ -262,10 +230,9 @@ static int emulate_user_rdpmc(struct notifier_block *nb, unsigned long why, void
 
 	if (why != DIE_TRAP || args->trapnr != X86_TRAP_UD || !user_mode(regs) ||
 	    copy_from_user_nofault(insn, (void __user *)regs->ip, sizeof(insn)) ||
-	    memcmp(insn, rdpmc_insn, sizeof(insn)) || (u32)regs->cx >= NR_COUNTERS)
+	    memcmp(insn, rdpmc_insn, sizeof(insn)) || !vendor->read_pmc(regs->cx, &value))
 		return NOTIFY_DONE;
 
-	value = model_read_pmc((u32)regs->cx);
 	regs->ax = lower_32_bits(value);
 	regs->dx = upper_32_bits(value);
 	regs->ip += sizeof(insn);
@@ -276,12 +243,23 @@ static struct notifier_block rdpmc_notifier = {
 	.notifier_call = emulate_user_rdpmc,
 };
 
+static void inject(struct bank *bank, u64 event, u64 user, u64 kernel)
+{
+	for (int idx = 0; idx < NR_COUNTERS; idx++) {
+		u64 ctl = READ_ONCE(bank->ctl[idx]);
+
+		if (!(ctl & ARCH_PERFMON_EVENTSEL_ENABLE) || (ctl & INTEL_ARCH_EVENT_MASK) != event)
+			continue;
+
+		counter_adjust(bank, idx, (ctl & ARCH_PERFMON_EVENTSEL_USR ? user : 0) +
+					  (ctl & ARCH_PERFMON_EVENTSEL_OS ? kernel : 0));
+	}
+}
+
 static ssize_t inject_write(struct file *file, const char __user *ubuf, size_t len, loff_t *pos)
 {
 	u64 event, user, kernel;
-	struct model_cpu *m;
 	char buf[64] = "";
-	int idx;
 
 	if (len >= sizeof(buf))
 		return -EINVAL;
@@ -291,19 +269,13 @@ static ssize_t inject_write(struct file *file, const char __user *ubuf, size_t l
 		return -EINVAL;
 
 	guard(irqsave)();
-	m = this_cpu_ptr(&model_cpu);
 
-	for (idx = 0; idx < NR_COUNTERS; idx++) {
-		u64 ctl = m->ctl[idx];
+	if (vendor->cache_bank)
+		inject(vendor->cache_bank(), event, user, kernel);
 
-		if (!(ctl & ARCH_PERFMON_EVENTSEL_ENABLE) || (ctl & INTEL_ARCH_EVENT_MASK) != event)
-			continue;
-
-		counter_adjust(m, idx, (ctl & ARCH_PERFMON_EVENTSEL_USR ? user : 0) +
-				       (ctl & ARCH_PERFMON_EVENTSEL_OS ? kernel : 0));
-	}
-	for (idx = 0; idx < NR_COUNTERS; idx++)
-		interrupt_if_wrapped(m, idx, smp_processor_id());
+	inject(this_cpu_ptr(&core_bank), event, user, kernel);
+	for (int idx = 0; idx < NR_COUNTERS; idx++)
+		interrupt_if_wrapped(this_cpu_ptr(&core_bank), idx, smp_processor_id());
 
 	return len;
 }
@@ -318,7 +290,7 @@ static int accesses_get(void *data, u64 *val)
 	int cpu;
 
 	for_each_possible_cpu(cpu)
-		sum += per_cpu(model_cpu.accesses, cpu);
+		sum += per_cpu(accesses, cpu);
 	*val = sum;
 	return 0;
 }
@@ -327,13 +299,16 @@ DEFINE_DEBUGFS_ATTRIBUTE(accesses_fops, accesses_get, NULL, "%llu\n");
 /* Early enough that the paravirt call sites are not patched yet. */
 static int __init model_setup(char *unused)
 {
+	if (boot_cpu_data.x86_vendor == X86_VENDOR_INTEL)
+		vendor = intel_model_setup();
+	else
+		vendor = amd_model_setup();
+
 	pv_ops.cpu.read_msr = model_read_msr;
 	pv_ops.cpu.write_msr = model_write_msr;
 	pv_ops.cpu.read_msr_safe = model_read_msr_safe;
 	pv_ops.cpu.write_msr_safe = model_write_msr_safe;
 	pv_ops.cpu.read_pmc = model_read_pmc;
-	setup_force_cpu_cap(X86_FEATURE_PERFCTR_CORE);
-	model_enabled = true;
 	return 0;
 }
 early_param("pmu_model", model_setup);
@@ -343,11 +318,12 @@ static int __init model_init(void)
 	struct dentry *dir;
 	int ret;
 
-	if (!model_enabled)
+	if (!vendor)
 		return 0;
 
 	dir = debugfs_create_dir("pmu_model", NULL);
 	debugfs_create_file("inject", 0200, dir, NULL, &inject_fops);
+	debugfs_create_u32("still_event", 0600, dir, &still_event);
 	debugfs_create_file_unsafe("accesses", 0400, dir, NULL, &accesses_fops);
 
 	register_die_notifier(&rdpmc_notifier);
@@ -355,6 +331,6 @@ static int __init model_init(void)
 
 	ret = cpuhp_setup_state(CPUHP_AP_ONLINE_DYN, "x86/pmu_model:online",
 				model_cpu_online, model_cpu_offline);
-	return min(ret, 0);
+	return ret < 0 ? ret : vendor->init(dir);
 }
-device_initcall(model_init);
+fs_initcall(model_init);

@@ -1,0 +1,83 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Skylake's 32 LBRs, as a call stack.
+ *
+ * They see no real branches. A test writes "FROM TO" in hex to debugfs'
+ * pmu_model/branch for a call on its CPU, and "0 0" for a return. Like silicon,
+ * they record only while DEBUGCTL says so, and know nothing of tasks.
+ */
+#include <linux/debugfs.h>
+#include <linux/uaccess.h>
+
+#include <asm/msr.h>
+
+#include "model.h"
+
+#define NR_LBRS	32
+
+struct lbrs {
+	u64	debugctl, select, top;
+	u64	from[NR_LBRS], to[NR_LBRS], info[NR_LBRS];
+};
+
+static DEFINE_PER_CPU(struct lbrs, lbrs);
+
+u64 *lbr_register(u32 msr)
+{
+	struct lbrs *l = raw_cpu_ptr(&lbrs);
+
+	switch (msr) {
+	case MSR_IA32_DEBUGCTLMSR:
+		return &l->debugctl;
+	case MSR_LBR_SELECT:
+		return &l->select;
+	case MSR_LBR_TOS:
+		return &l->top;
+	case MSR_LBR_NHM_FROM ... MSR_LBR_NHM_FROM + NR_LBRS - 1:
+		return &l->from[msr - MSR_LBR_NHM_FROM];
+	case MSR_LBR_NHM_TO ... MSR_LBR_NHM_TO + NR_LBRS - 1:
+		return &l->to[msr - MSR_LBR_NHM_TO];
+	case MSR_LBR_INFO_0 ... MSR_LBR_INFO_0 + NR_LBRS - 1:
+		return &l->info[msr - MSR_LBR_INFO_0];
+	}
+
+	return NULL;
+}
+
+static ssize_t branch_write(struct file *file, const char __user *ubuf, size_t len, loff_t *pos)
+{
+	char buf[48] = "";
+	struct lbrs *l;
+	u64 from, to;
+
+	if (len >= sizeof(buf))
+		return -EINVAL;
+	if (copy_from_user(buf, ubuf, len))
+		return -EFAULT;
+	if (sscanf(buf, "%llx %llx", &from, &to) != 2)
+		return -EINVAL;
+
+	guard(irqsave)();
+	l = this_cpu_ptr(&lbrs);
+
+	if (!(l->debugctl & DEBUGCTLMSR_LBR))
+		return len;
+
+	l->top = (l->top + !!from) % NR_LBRS;
+	l->from[l->top] = from;
+	l->to[l->top] = to;
+	if (!from)
+		l->top = (l->top + NR_LBRS - 1) % NR_LBRS;
+
+	return len;
+}
+
+static const struct file_operations branch_fops = {
+	.write = branch_write,
+};
+
+int lbr_model_init(struct dentry *dir)
+{
+	debugfs_create_file("branch", 0200, dir, NULL, &branch_fops);
+	return 0;
+}
