@@ -34,14 +34,14 @@ endef
 # The scripts run the kernel's make, which must not inherit our variables.
 RUN_TOOL = @env -u MAKEFLAGS -u MAKELEVEL -u MFLAGS
 
-.PHONY: help demo test check shell bench bench-native tree export status
+.PHONY: help demo test test-all check shell bench bench-native mail dist tree export status
 .NOTPARALLEL:
 
 help:
 	$(info $(HELP))
 	@:
 
-demo test shell bench:
+demo test test-all shell bench mail dist:
 	$(RUN_TOOL) tools/$@.sh
 
 check:

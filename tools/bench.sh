@@ -28,7 +28,7 @@ measure() {
 	echo "measure $*" >"$SCRATCH/script"
 	TIMEOUT=${TIMEOUT:-3000} run_guest "$source" "$guest" "$SCRATCH/script" \
 		workload="$SCRATCH/workload" measure="$SCRATCH/measure" "${extra[@]}"
-	sed -n "s/^measured /$source.$arch./p" "$SCRATCH/console" >"$FIGURES/$source.$arch"
+	sed -n "s/^measured /$source.$arch./p" "$SCRATCH/console" >"$FIGURES/$source.$guest"
 }
 
 sizes() {
@@ -40,7 +40,7 @@ sizes() {
 			pahole --sizes "$CACHE/$source/.build-x86-bperf/kernel/events/share_class.o"
 	done | awk '
 		$1 == "perf_event" && !seen++ { print "unpatched.size." $1, $2; next }
-		$1 ~ /^perf_(event|share_class|share_slot)$/ { print "patched.size." $1, $2 }' >"$FIGURES/sizes"
+		$1 ~ /^perf_(event|event_share|share_class|share_slot)$/ { print "patched.size." $1, $2 }' >"$FIGURES/sizes"
 }
 
 report() {
@@ -73,9 +73,15 @@ in_guests() {
 	mkdir -p "$FIGURES"
 	step bench-sizes "Measuring the structures" sizes
 	step bench-unpatched-arm64 "Measuring unpatched arm64" measure unpatched arm64-icount events
-	step bench-patched-arm64 "Measuring patched arm64" measure patched arm64-icount events driver pause
+	step bench-patched-arm64 "Measuring patched arm64" measure patched arm64-icount events driver pause \
+		task_data move
+	step bench-patched-smp "Measuring patched arm64 with four CPUs" measure patched arm64-bench \
+		remote move_running
 	step bench-unpatched-x86 "Measuring unpatched x86, and bperf" measure unpatched x86-bench tools bperf
 	step bench-patched-x86 "Measuring patched x86" measure patched x86-bench tools registers
+	for source in unpatched patched; do
+		step "bench-$source-intel" "Measuring $source LBRs" measure $source x86-intel-bench call_stacks
+	done
 	report
 }
 

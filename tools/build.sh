@@ -137,7 +137,7 @@ build_workload() {
 	local helpers=$CACHE/patched/$SELFTESTS
 
 	install_headers "$1"
-	guest_cc "$1" "$SCRATCH/workload" "$ROOT/tools/bench/workload.c" \
+	guest_cc "$1" "$SCRATCH/workload" "$ROOT"/tools/bench/*.c -pthread \
 		"$helpers"/{bpf,event,machine,probe}.c -iquote "$helpers" -iquote "$helpers/.." \
 		-isystem "$CACHE/patched/.build-$1-headers/usr/include"
 }

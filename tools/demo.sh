@@ -5,15 +5,30 @@
 # shellcheck source=tools/lib.sh
 . "$(dirname "$0")/lib.sh"
 
+# play GUEST SCENE...
 play() {
+	local scene
+
+	echo 'set -e' >"$SCRATCH/script"
+	for scene in "${@:2}"; do
+		cat "$ROOT/tools/guest/demo-$scene.sh"
+	done >>"$SCRATCH/script"
+	run_guest patched "$1" "$SCRATCH/script" loop="$SCRATCH/loop" workload="$SCRATCH/workload" \
+		request_counts="$SCRATCH/request_counts"
+}
+
+build_programs() {
 	guest_cc arm64 "$SCRATCH/loop" "$ROOT/tools/guest/loop.c"
-	build_workload arm64 >/dev/null
-	cat "$ROOT"/tools/guest/demo-{share,trace,contexts}.sh >"$SCRATCH/script"
-	run_guest patched arm64-icount "$SCRATCH/script" loop="$SCRATCH/loop" workload="$SCRATCH/workload"
+	build_workload arm64
+	guest_cc arm64 "$SCRATCH/request_counts" "$CACHE/patched/samples/perf/request_counts.c" \
+		-U_GNU_SOURCE -pthread -isystem "$CACHE/patched/.build-arm64-headers/usr/include"
 }
 
 need source build arm64
 need_kernel patched arm64
 need_userland arm64
-step demo "Running the demo on arm64, where QEMU counts every instruction" play
-sed '/^guest: exit/,$d' "$LOGS/demo.log"
+step demo-programs "Building the demo's programs" build_programs
+step demo "Running the demo on arm64, where QEMU counts every instruction" \
+	play arm64-icount share trace contexts move
+step demo-smp "Running its last scene on four CPUs" play arm64-bench remote
+sed -s '/^guest: exit/,$d' "$LOGS/demo.log" "$LOGS/demo-smp.log"

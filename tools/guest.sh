@@ -16,10 +16,12 @@ guest_build() {
 	esac
 }
 
-# The test programs of a guest, as patterns. x86-icount adds only a steady clock.
+# The test programs of a guest, as patterns. x86-icount adds only a steady clock,
+# and x86-intel another driver for the core PMU.
 guest_programs() {
 	case $1 in
 	x86-icount) echo exclude_test ;;
+	x86-intel) echo 'share_[!t]*_test pause_test exclude_test task_data_lbr_test move_test' ;;
 	*) echo '*_test' ;;
 	esac
 }

@@ -33,7 +33,7 @@ run_selftests() {
 	need_userland "${build%%-*}"
 
 	[[ $program != *:* ]] || filter="-t ${program#*:}" program=${program%%:*}
-	[[ $program == tools_test ]] || compgen -G "$CACHE/selftests-${build%%-*}/bin/$program" >/dev/null ||
+	[[ -z ${T:-} || $program == tools_test ]] || compgen -G "$CACHE/selftests-${build%%-*}/bin/$program" >/dev/null ||
 		die "no selftest program is called '$program'"
 	cat >"$SCRATCH/script" <<-EOF
 		for program in $program; do

@@ -57,6 +57,8 @@ suite_events() {
 	done
 	measure disable.4 workload toggle disable 4
 	measure interrupt.0 workload interrupts task 0
+	measure forks workload forks 1000
+	measure reopen workload reopen instructions
 }
 
 # The "+-" of perf stat --repeat, in per cent
@@ -83,6 +85,55 @@ suite_pause() {
 	measure repeat.plain spread instructions
 	measure repeat.task spread instructions:T
 	kill $noise
+}
+
+suite_move() {
+	local event
+
+	for event in instructions faults tracepoint; do
+		measure "move.$event" workload move $event sleeping
+	done
+	measure move.mapped workload move-mapped instructions sleeping
+}
+
+# This needs a second CPU.
+suite_move_running() {
+	measure move.user workload move instructions user
+	measure move.kernel workload move instructions kernel
+}
+
+suite_task_data() {
+	measure system-wide.500 workload system-wide 500
+	measure system-wide.5000 workload system-wide 5000
+}
+
+# under_stat CPU: what 500 intervals of two events do to their owner
+under_stat() {
+	taskset -c "$1" perf stat -o /dev/null -I 2 --interval-count 1500 -C 1 \
+		-e test_uncore/config=0/,test_uncore/config=0/ 2>/dev/null &
+	workload disturbance 1 1000
+	wait $!
+}
+
+# CPU 3 is inside the mask of CPU 1, and CPU 2 outside.
+suite_remote() {
+	local period=/sys/kernel/debug/perf_test_uncore/period_us before
+
+	# The driver's own timer is no reader's doing.
+	before=$(cat $period)
+	echo 30000000 >$period
+	measure remote.owner workload remote 1 1000
+	measure remote.inside workload remote 3 1000
+	measure remote.outside workload remote 2 1000
+	measure remote.stat-inside under_stat 3
+	measure remote.stat-outside under_stat 2
+	echo "$before" >$period
+}
+
+suite_call_stacks() {
+	measure call-stacks.none workload pipe call_stacks 0
+	measure call-stacks.one workload pipe call_stacks 1
+	measure call-stacks.inherited workload pipe-inherited call_stacks
 }
 
 # calls NAME EVENT FILE: how often a round trip reaches a driver, or registers

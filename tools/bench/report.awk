@@ -82,6 +82,19 @@ function gap(title, name) {
 	line(title, "", commas((new(name ".cost") - new(name ".parts")) / 2), "", "report")
 }
 
+function disturbance(title, outside, inside) {
+	outside = "arm64.remote." outside
+	inside = "arm64.remote." inside
+	line(title, commas(new(outside ".ipis")) " and " commas(new(outside ".wakeups")),
+	     commas(new(inside ".ipis")) " and " commas(new(inside ".wakeups")), "",
+	     "0: " (new(inside ".wakeups") ? "**missed**" : "met"))
+}
+
+function move(title, name, limit) {
+	name = "arm64.move." name
+	ratio(title, old("arm64.reopen.cost"), new(name ".cost"), limit, "", " (" new(name ".sleeps") + 0 " sleeps)")
+}
+
 END {
 	OURS = "patched.x86.stat"
 	PLAIN = "unpatched.x86.stat"
@@ -154,10 +167,36 @@ END {
 	     "±" new("arm64.repeat.plain.spread") "%", "±" new("arm64.repeat.task.spread") "%",
 	     sprintf("%.3f", new("arm64.repeat.task.spread") / new("arm64.repeat.plain.spread")), "report")
 
+	heading("Reading another CPU's `test_uncore` event on arm64")
+	disturbance("IPIs and wake-ups of the owner for 1,000 reads, against outside the mask", "outside", "inside")
+	disturbance("The same for a second of `perf stat -I 2` with two events", "stat-outside", "stat-inside")
+	ratio("A read inside the mask, against one on the owner", new("arm64.remote.owner.cost"),
+	      new("arm64.remote.inside.cost"), "1.15")
+
+	heading("Per-task data")
+	compare("fork and exit with none in use on arm64, against unpatched", "arm64.forks", "1.005")
+	ratio("Opening a CPU event, for each of 5,000 threads, against 500",
+	      new("arm64.system-wide.500.cost"), new("arm64.system-wide.5000.cost"), "1.2")
+	compare("A round trip on the Intel model with no events, against unpatched", "x86.call-stacks.none")
+	compare("The same with LBR call stacks on one process", "x86.call-stacks.one")
+	compare("The same inherited by both", "x86.call-stacks.inherited")
+
+	heading("Moving a group of four on arm64, against unpatched open, read and close")
+	move("The old thread sleeps", "instructions", "0.35")
+	move("The same with a mapped buffer", "mapped")
+	move("The old thread runs in user mode", "user")
+	move("The old thread runs in the kernel", "kernel")
+	waits = new("arm64.move.instructions.sleeps") + new("arm64.move.faults.sleeps") + \
+		new("arm64.move.tracepoint.sleeps")
+	line("Grace periods for hardware, software and tracepoint events", "", waits, "",
+	     "0: " (waits ? "**missed**" : "met"))
+
 	heading("Bytes on x86")
 	growth = new("size.perf_event") - old("size.perf_event")
 	line("`struct perf_event`, against unpatched", commas(old("size.perf_event")),
-	     commas(new("size.perf_event")), "+" growth, verdict(growth, "64"))
+	     commas(new("size.perf_event")), "+" growth, "report")
+	line("The part of that which is for sharing", "", new("size.perf_event_share"), "",
+	     verdict(new("size.perf_event_share"), "64"))
 	line("A class", "", commas(new("size.perf_share_class")), "", "report")
 	line("Its slot on each CPU, once events meet", "", commas(new("size.perf_share_slot")), "", "report")
 

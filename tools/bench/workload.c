@@ -19,6 +19,7 @@
 #include "bpf.h"
 #include "kselftest.h"
 #include "probe.h"
+#include "workload.h"
 
 #define MAX_EVENTS	10000
 #define ROUND_TRIPS	4000
@@ -27,7 +28,7 @@
 
 static int fds[MAX_EVENTS];
 
-static double now(clockid_t clock)
+double now(clockid_t clock)
 {
 	struct timespec time;
 
@@ -35,12 +36,24 @@ static double now(clockid_t clock)
 	return time.tv_sec * 1e9 + time.tv_nsec;
 }
 
-static struct perf_event_attr attr_named(const char *name)
+static struct perf_event_attr with_call_stacks(struct perf_event_attr attr)
+{
+	attr.exclude_kernel = 1;
+	attr.sample_type = PERF_SAMPLE_BRANCH_STACK;
+	attr.branch_sample_type = PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_CALL_STACK;
+	return sampling(attr, 1ULL << 45);
+}
+
+struct perf_event_attr attr_named(const char *name)
 {
 	struct perf_event_attr attr = event_attr(PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS);
 
-	if (!strcmp(name, "test_core"))
+	if (!strncmp(name, "test_", 5))
 		attr = event_attr(pmu_type(name), 0);
+	else if (!strcmp(name, "faults"))
+		attr = event_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS);
+	else if (!strcmp(name, "call_stacks"))
+		attr = with_call_stacks(attr);
 	else if (!strcmp(name, "tracepoint"))
 		must(tracepoint_attr(&attr, "syscalls", "sys_enter_getppid"));
 	else if (!strcmp(name, "kprobe"))
@@ -101,6 +114,15 @@ static void pipe_with_events(const char *name, int nr)
 	time_round_trips(&echo);
 }
 
+static void pipe_with_inherited_event(const char *name)
+{
+	struct partner echo;
+
+	open_on(inherited(attr_named(name)), 0, -1);
+	start_echo(&echo, NULL);
+	time_round_trips(&echo);
+}
+
 /* The same under somebody else's events. An event that is not inherited stops context swaps. */
 static void pipe_watched(const char *how)
 {
@@ -152,7 +174,7 @@ static const char * const symbols[] = {
 
 #define ATTACH_ROUNDS	((int)ARRAY_SIZE(symbols))
 
-static long sleeps(void)
+long sleeps(void)
 {
 	struct rusage usage;
 
@@ -219,7 +241,7 @@ static int compare(const void *a, const void *b)
 	return (*x > *y) - (*x < *y);
 }
 
-static double median(double *values, int nr)
+double median(double *values, int nr)
 {
 	must(nr > 0);
 	qsort(values, nr, sizeof(*values), compare);
@@ -352,6 +374,8 @@ int main(int argc, char **argv)
 
 	if (!strcmp(argv[1], "pipe"))
 		pipe_with_events(argv[2], nr);
+	else if (!strcmp(argv[1], "pipe-inherited"))
+		pipe_with_inherited_event(argv[2]);
 	else if (!strcmp(argv[1], "watched"))
 		pipe_watched(argv[2]);
 	else if (!strcmp(argv[1], "cgroups") && argc == 4)
@@ -372,6 +396,18 @@ int main(int argc, char **argv)
 		spin(atol(argv[2]));
 	else if (!strcmp(argv[1], "noise"))
 		noise(atoi(argv[2]));
+	else if (!strcmp(argv[1], "remote"))
+		remote_reads(atoi(argv[2]), nr);
+	else if (!strcmp(argv[1], "disturbance"))
+		disturbance(atoi(argv[2]), nr);
+	else if (!strcmp(argv[1], "forks"))
+		forks(atoi(argv[2]));
+	else if (!strcmp(argv[1], "system-wide"))
+		open_system_wide(atoi(argv[2]));
+	else if (!strcmp(argv[1], "reopen"))
+		reopen_group(argv[2]);
+	else if (!strncmp(argv[1], "move", 4) && argc == 4)
+		move_group(argv[2], argv[3], !strcmp(argv[1], "move-mapped"));
 	else
 		must(!"a workload of that name");
 	return 0;

@@ -6,6 +6,7 @@
 
 SKIP=4
 SELF=$(realpath "$0")
+BURN=/sys/kernel/debug/perf_test_cpu/burn
 
 patched() {
 	[ -e /proc/sys/kernel/perf_event_share ]
@@ -32,7 +33,7 @@ tell() {
 }
 
 burn() {
-	echo "$1 $2" >/sys/kernel/debug/perf_test_cpu/burn
+	echo "$1 $2" >$BURN
 }
 
 event_parsing() {
@@ -95,6 +96,48 @@ record_pauses() {
 	[ "$(perf script -i data -F event | wc -l)" = 2 ]
 }
 
+# migrations CPU: how often a perf stat that is bound to CPU moves, over 40 intervals
+migrations() {
+	perf stat -x, -o stat -e migrations -- taskset -c "$1" perf stat -o /dev/null -I 10 \
+		--interval-count 40 -C 1 -e test_uncore/config=0/,test_uncore/config=0/
+	count 1
+}
+
+stat_reads_in_place() {
+	needs_series
+	[ "$(nproc)" -ge 4 ] || { echo "needs four CPUs"; exit $SKIP; }
+	[ "$(migrations 2)" -ge 80 ]
+	[ "$(migrations 3)" -lt 20 ]
+}
+
+# This shell is counted for 1 fault, another for 2, and this one again for 4.
+script_of_moves() {
+	burn task 0
+	tell detach
+	burn task 0
+	# shellcheck disable=SC2016
+	sh -c 'echo "attach $$" >ctl; head -c 5 ack; echo task 0 >"$0"; echo task 0 >"$0"' $BURN
+	tell 'attach 0'
+	tell 'attach 4000000'
+	burn task 0
+	tell "attach $$"
+	for _ in 1 2 3 4; do burn task 0; done
+}
+
+stat_moves() {
+	needs_series
+	mkfifo ctl ack
+	perf stat -x, -o stat --movable --control fifo:ctl,ack -e '{emulation-faults,cs},duration_time' \
+		-- "$SELF" script_of_moves 2>said
+	cat stat said
+	[ "$(count 1)" = 7 ]
+	grep "attach TID" said
+	grep "No such process" said
+
+	perf stat --movable -a true 2>&1 | grep 'needs a command'
+	perf stat -e cs --control fifo:ctl,ack -- "$SELF" tell detach 2>&1 | grep 'needs perf stat --movable'
+}
+
 # With the series, it is a PMU that lacks the feature, and without it the kernel.
 what_is_missing_is_said() {
 	mkfifo ctl ack
@@ -102,11 +145,13 @@ what_is_missing_is_said() {
 		perf stat -e 'test_core/config=1/T' true 2>&1 | grep 'just those contexts'
 		perf stat -e 'bpf-output/start-paused/' true 2>&1 | grep 'cannot pause'
 		perf stat -e bpf-output --control fifo:ctl,ack -- "$SELF" tell pause 2>&1 | grep 'cannot pause'
+		perf stat --movable -e test_scope/config=0/ true 2>&1 | grep 'cannot move'
 	else
 		perf stat -e cs,cs:T true 2>&1 | grep 'kernel cannot count task, softirq and hardirq'
 		perf record -e cpu-clock:q true 2>&1 | grep 'kernel cannot count task, softirq and hardirq'
 		perf stat -e cs,cs/start-paused/ true 2>&1 | grep 'kernel cannot pause'
 		perf stat -e cs,cs/no-share/ true 2>&1 | grep 'kernel never shares'
+		perf stat --movable -e cs true 2>&1 | grep 'kernel cannot move'
 		perf stat -e cs --control fifo:ctl,ack -- "$SELF" tell pause 2>&1 | grep 'kernel cannot pause'
 	fi
 }
@@ -119,7 +164,7 @@ libperf() {
 }
 
 tests='event_parsing attributes_are_printed stat_splits_cycles record_samples_softirqs
-	stat_pauses record_pauses what_is_missing_is_said libperf'
+	stat_pauses record_pauses stat_reads_in_place stat_moves what_is_missing_is_said libperf'
 
 case ${1:-} in
 '') ;;

@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef WORKLOAD_H
+#define WORKLOAD_H
+
+#include <time.h>
+
+#include "event.h"
+
+double now(clockid_t clock);
+double median(double *values, int nr);
+/* Voluntary context switches: a wait for a grace period shows as one. */
+long sleeps(void);
+struct perf_event_attr attr_named(const char *name);
+
+/* remote.c */
+void remote_reads(int cpu, int nr);
+void disturbance(int cpu, int ms);
+
+/* threads.c */
+void forks(int nr);
+void open_system_wide(int nr_threads);
+void reopen_group(const char *name);
+void move_group(const char *name, const char *old_thread, bool mapped);
+
+#endif /* WORKLOAD_H */
