@@ -378,6 +378,18 @@ TEST_F(privilege, the_caller_is_checked_as_an_opener)
 	partner_end(&roots);
 }
 
+TEST_F(privilege, a_passed_fd_adds_no_sibling)
+{
+	int roots = open_movable(source.attr, -1, -1);
+
+	become_nobody();
+	EXPECT_EQ(-EACCES, try_open(source.attr, -1, -1, roots, PERF_FLAG_DETACHED));
+	ASSERT_EQ(0, attach(roots, 0));
+	EXPECT_EQ(-EACCES, try_open(source.attr, 0, -1, roots, PERF_FLAG_MOVABLE));
+
+	open_movable(source.attr, -1, open_movable(source.attr, -1, -1));
+}
+
 TEST_F(privilege, an_exec_that_changes_the_user_ends_it)
 {
 	struct partner child;

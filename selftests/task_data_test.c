@@ -102,6 +102,24 @@ TEST_F(any, each_pmu_has_its_own)
 	EXPECT_EQ(0, live(1));
 }
 
+TEST_F(any, the_description_decides_and_not_the_size)
+{
+	int apart = open_event(attrs[0], scope), first, second;
+
+	naps(2 * TURNS);
+	first = open_event(event_attr(pmu_type("test_task2"), 0), scope);
+	EXPECT_LT(count_of(first), 2 * TURNS);
+	close(apart);
+
+	naps(TURNS);
+	second = open_event(event_attr(pmu_type("test_task3"), 0), scope);
+	close(first);
+	naps(TURNS);
+	EXPECT_GE(count_of(second), 2 * TURNS);
+	close(second);
+	EXPECT_EQ(0, live(2));
+}
+
 TEST_F(any, it_lives_as_long_as_some_event)
 {
 	for (enum scope other = SCOPE_TASK; other <= SCOPE_CPU; other++) {
@@ -355,6 +373,18 @@ TEST_F(task, a_failure_at_fork_is_counted_and_does_not_spread)
 	EXPECT_EQ(before + 1, missed());
 	close(fd);
 	EXPECT_EQ(0, live(0));
+}
+
+TEST_F(task, a_forbidden_open_allocates_for_no_thread)
+{
+	if (!faults_prepare())
+		SKIP(return, "needs CONFIG_FAILSLAB");
+
+	become_nobody();
+	attrs[0].exclude_kernel = 1;
+	fail_allocation(10);
+	EXPECT_EQ(-EACCES, try_open(attrs[0], -1, home_cpu, -1, 0));
+	EXPECT_FALSE(allocation_failed());
 }
 
 TEST_F(task, an_inherited_event_has_data_or_the_fork_fails)

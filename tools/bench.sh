@@ -11,12 +11,6 @@ PAGE=$ROOT/Documentation/performance.md
 CHART=$ROOT/Documentation/performance.svg
 FIGURES=$CACHE/figures
 
-# The peer is the unpatched perf, with its BPF programs.
-build_peer() {
-	[[ ! -x $CACHE/perf-bperf/perf.stripped ]] || return 0
-	make_perf x86 unpatched "$CACHE/perf-bperf" BUILD_BPF_SKEL=1
-}
-
 # measure SOURCE GUEST SUITE...: keep the figures, prefixed with SOURCE.ARCH
 measure() {
 	local source=$1 guest=$2 arch=${2%%-*} extra=()

@@ -13,14 +13,14 @@ export KBUILD_BUILD_TIMESTAMP=@0 KBUILD_BUILD_USER=perf_ext KBUILD_BUILD_HOST=pe
 arch_make() {
 	local arch=$1
 	shift
-	make -j"$JOBS" ARCH="${arch/x86/x86_64}" CROSS_COMPILE="$(cross_prefix "$arch")" "$@"
+	make -j"$JOBS" ARCH="${arch/x86/x86_64}" CROSS_COMPILE="$(cross_prefix "${arch/i386/x86}")" "$@"
 }
 
 # kbuild SOURCE FOLDER ARGS...
 kbuild() {
 	local source=$1 folder=$2 arch=${2%%-*}
 	shift 2
-	arch_make "$arch" -C "$CACHE/$source" O=".build-$folder" CC="ccache $(cross_prefix "$arch")gcc" "$@"
+	arch_make "$arch" -C "$CACHE/$source" O=".build-$folder" CC="ccache $(cross_prefix "${arch/i386/x86}")gcc" "$@"
 }
 
 # configure SOURCE FOLDER BUILD
@@ -87,32 +87,47 @@ make_perf() {
 	"$(cross_prefix "$1")strip" -o "$3/perf.stripped" "$3/perf"
 }
 
+# The unpatched perf, with its BPF programs
+build_peer() {
+	[[ ! -x $CACHE/perf-bperf/perf.stripped ]] || return 0
+	make_perf x86 unpatched "$CACHE/perf-bperf" BUILD_BPF_SKEL=1
+}
+
+# link_libperf_tests ARCH SOURCE PERF-FOLDER OUTPUT ARGS...
+link_libperf_tests() {
+	local tools=$CACHE/$2/tools
+
+	"$(cross_prefix "$1")gcc" -O2 -static -s -o "${@:4}" \
+		-I "$tools/lib/perf/include" -I "$tools/lib" -I "$tools/include" -I "$tools/include/uapi" \
+		-I "$tools/arch/$1/include" -I "$tools/arch/$1/include/uapi" \
+		"$3/libperf/libperf.a" "$3/libapi/libapi.a"
+}
+
 build_perf() {
-	local out=$CACHE/perf-$1 tools=$CACHE/patched/tools
+	local out=$CACHE/perf-$1
 
 	make_perf "$1" patched "$out" NO_LIBELF=1 BUILD_BPF_SKEL=0
 
 	# libperf's evsel tests alone: its evlist tests fail in the guests, also unpatched.
-	"$(cross_prefix "$1")gcc" -O2 -static -s -o "$out/libperf-test" \
+	link_libperf_tests "$1" patched "$out" "$out/libperf-test" \
 		-Dtest_cpumap=test_evsel -Dtest_threadmap=test_evsel -Dtest_evlist=test_evsel \
-		"$tools"/lib/perf/tests/{main,test-evsel}.c \
-		-I "$tools/lib/perf/include" -I "$tools/lib" -I "$tools/include" -I "$tools/include/uapi" \
-		-I "$tools/arch/$1/include" -I "$tools/arch/$1/include/uapi" \
-		"$out/libperf/libperf.a" "$out/libapi/libapi.a"
+		"$CACHE"/patched/tools/lib/perf/tests/{main,test-evsel}.c
 }
 
+# install_headers ARCH [SOURCE]
 install_headers() {
-	arch_make "$1" -C "$CACHE/patched" O=".build-$1-headers" headers
+	arch_make "$1" -C "$CACHE/${2:-patched}" O=".build-$1-headers" headers
 }
 
+# build_selftests ARCH [SOURCE FOLDER]
 build_selftests() {
-	local out=$CACHE/selftests-$1
+	local source=${2:-patched} out=${3:-$CACHE/selftests-$1}
 
 	rm -rf "${out:?}"/{bin,obj}
-	install_headers "$1"
+	install_headers "$1" "$source"
 	mkdir -p "$out/obj"
-	arch_make "$1" -C "$CACHE/patched/$SELFTESTS" OUTPUT="$out/obj" INSTALL_PATH="$out/bin" \
-		KHDR_INCLUDES="-isystem $CACHE/patched/.build-$1-headers/usr/include" \
+	arch_make "$1" -C "$CACHE/$source/$SELFTESTS" OUTPUT="$out/obj" INSTALL_PATH="$out/bin" \
+		KHDR_INCLUDES="-isystem $CACHE/$source/.build-$1-headers/usr/include" \
 		USERCFLAGS=-Werror USERLDFLAGS='-static -s' install
 }
 

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
-# The static checks, and the verdict of a test run.
+# The static checks.
 
 checkpatch() {
 	# Only the person who mails a patch signs it off. The MAINTAINERS entry
@@ -110,26 +110,4 @@ static_checks() {
 	counted static export "The export and its copies" check_export
 	counted static warnings-x86 "sparse and W=1, x86" check_warnings x86 '^(kernel|lib|arch/x86)/'
 	counted static warnings-arm64 "sparse and W=1, arm64" check_warnings arm64 '^(drivers|arch/arm64)/'
-}
-
-# summarise RESULTS EVERY-GUEST: print the totals, and fail unless all is well
-summarise() {
-	awk -v every_guest="$2" '
-		{ count[$1]++ }
-		$1 == "fail" { print "FAILED on " $2 ": " $3 }
-		$1 == "skip" { skipped[$3] }
-		$1 != "skip" { ran[$3] }
-		END {
-			for (name in skipped)
-				if (every_guest && !(name in ran)) {
-					print "FAILED, as it skipped in every guest: " name
-					count["fail"]++
-				}
-			if (!NR) {
-				print "FAILED: no test ran"
-				count["fail"]++
-			}
-			printf "%d passed, %d failed, %d skipped\n", count["pass"], count["fail"], count["skip"]
-			exit count["fail"] > 0
-		}' "$1"
 }

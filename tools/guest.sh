@@ -4,15 +4,18 @@
 
 # shellcheck disable=SC2034
 TEST_GUESTS=(arm64-icount arm64-smp x86-debug x86-icount x86-intel)
+OTHER_GUESTS=(arm64-debug arm64-rt arm64-rt-smp arm64-nmi arm64-kcsan x86-rt)
 
 # The build of configs/ that a guest boots
 guest_build() {
 	case $1 in
 	arm64-icount | arm64-smp | arm64-bench) echo arm64 ;;
 	x86-debug | x86-icount | x86-intel) echo x86-debug ;;
-	arm64-rt | arm64-nmi) echo arm64-rt ;;
-	x86-bench | x86-intel-bench) echo x86-bperf ;;
-	*) die "no guest is called '$1'. There are: ${TEST_GUESTS[*]} arm64-rt arm64-nmi" ;;
+	arm64-debug | arm64-kcsan) echo "$1" ;;
+	arm64-rt | arm64-rt-smp | arm64-nmi) echo arm64-rt-nmi ;;
+	x86-rt) echo x86-rt-kcsan ;;
+	x86-bench | x86-intel-bench | x86-plain) echo x86-bperf ;;
+	*) die "no guest is called '$1'. There are: ${TEST_GUESTS[*]} ${OTHER_GUESTS[*]}" ;;
 	esac
 }
 
@@ -21,17 +24,18 @@ guest_build() {
 guest_programs() {
 	case $1 in
 	x86-icount) echo exclude_test ;;
-	x86-intel) echo 'share_[!t]*_test pause_test exclude_test task_data_lbr_test move_test' ;;
+	x86-intel) echo 'share_[!t]*_test pause_test exclude_test task_data_lbr_test move_test random_test' ;;
+	arm64-nmi) echo 'share_race_test share_hardware_test pause_test exclude_test' ;;
 	*) echo '*_test' ;;
 	esac
 }
 
-# Set the array $qemu and the string $cmdline for a guest.
+# Set the array $qemu and the string $cmdline for a guest. $BOOT adds to the latter.
 guest_machine() {
 	# One nanosecond is one instruction, and every boot is the same.
 	local icount=(-icount 'shift=0,sleep=off' -seed 1 -rtc 'base=2000-01-01,clock=vm')
 
-	cmdline='quiet loglevel=5 panic=-1 panic_on_warn=1 oops=panic'
+	cmdline="quiet loglevel=5 panic=-1 panic_on_warn=1 oops=panic ${BOOT:-}"
 	case $1 in
 	arm64-*) qemu=(qemu-system-aarch64 -M 'virt,dtb-randomness=off') cmdline+=' console=ttyAMA0' ;;
 	x86-*) qemu=(qemu-system-x86_64) cmdline+=' console=ttyS0' ;;
@@ -57,11 +61,11 @@ guest_machine() {
 		x86-icount) qemu+=(-smp '2,sockets=2' "${icount[@]}") ;;
 		*) qemu+=(-smp '4,sockets=4') ;;
 		esac
-		# Measuring the TSC fails on a busy host, and leaves a clock of jiffies. Any
-		# rate will do, since the guest's other timers are measured against it.
+		# Measuring the TSC fails on a busy host, and leaves a clock of jiffies. The
+		# guest has no other clock to compare it with, so a rough rate will do.
 		case $1 in
-		x86-debug | x86-intel) cmdline+=' tsc_early_khz=2500000' ;;
-		x86-*) cmdline+=' tsc_early_khz=1000000' ;;
+		x86-icount | x86*-bench) cmdline+=' tsc_early_khz=1000000' ;;
+		x86-*) cmdline+=' tsc_early_khz=2500000' ;;
 		esac
 	fi
 	qemu+=(-m 1G -nic none -no-reboot -nodefaults -display none)
@@ -86,7 +90,7 @@ make_initramfs() {
 			"libperf-test=$CACHE/perf-$arch/libperf-test" "$@"; do
 			echo "file /bin/${file%%=*} ${file#*=} 755 0 0"
 		done
-		for file in "$CACHE/selftests-$arch"/bin/*; do
+		for file in "${SELFTEST_BUILD:-$CACHE/selftests-$arch}"/bin/*; do
 			echo "file /selftests/${file##*/} $file 755 0 0"
 		done
 	} | "$packer" -t 0 - >"$SCRATCH/initramfs"
@@ -118,8 +122,9 @@ run_guest() {
 judge_console() {
 	local complaint
 
-	complaint=$(grep -a -m 1 -E \
-		'WARNING:|BUG:|Oops|Kernel panic|INFO: (task|rcu|trying|NMI handler.*stuck)|rcu: INFO' "$1" || :)
+	# KCSAN also reports the races that Linux already had; see own_races().
+	complaint=$(grep -av 'BUG: KCSAN' "$1" | grep -a -m 1 -E \
+		'WARNING:|BUG:|Oops|Kernel panic|INFO: (task|rcu|trying|NMI handler.*stuck)|rcu: INFO' || :)
 	[[ -z $complaint ]] || die "the kernel complained: $complaint"
 	grep -aq '^guest: exit 0$' "$1" || die "the guest's script failed, or never ended"
 }

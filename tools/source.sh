@@ -81,12 +81,12 @@ need_base() {
 	step base-git "Fetching Linux $BASE_VERSION from $url" fetch_from_git "$url"
 }
 
-# The git tree of the base with patches/ applied
+# series_tree PATCH: the git tree of the base with patches/ applied up to PATCH, or all for ''
 series_tree() {
 	local index=$SCRATCH/series.index patch
 
 	indexed "$index" read-tree base
-	for patch in $(series_list); do
+	for patch in $(series_list | awk -v last="${1:-}" '!done; $0 == last { done = 1 }'); do
 		indexed "$index" apply --cached --whitespace=nowarn "$ROOT/patches/$patch" ||
 			die "patches/$patch does not apply to Linux $BASE_VERSION"
 	done
@@ -105,21 +105,30 @@ worktree_tree() {
 	indexed "$index" write-tree
 }
 
+# put_file INDEX PATH: standard input becomes that file
+put_file() {
+	indexed "$1" update-index --add --cacheinfo "100644,$(store hash-object -w --stdin),$2"
+}
+
 # The git tree $1 with the x86 register model added
 with_model() {
 	local index=$SCRATCH/model.index dir=arch/x86/events file
 
-	put() {
-		indexed "$index" update-index --add --cacheinfo "100644,$(store hash-object -w --stdin),$1"
-	}
-
 	indexed "$index" read-tree "$1"
 	for file in "$ROOT"/tools/x86-model/*; do
-		put "$dir/model/${file##*/}" <"$file"
+		put_file "$index" "$dir/model/${file##*/}" <"$file"
 	done
-	{ store show "$1:$dir/Makefile"; echo 'obj-y += model/'; } | put $dir/Makefile
-	{ store show "$1:$dir/Kconfig"; echo "source \"$dir/model/Kconfig\""; } | put $dir/Kconfig
+	{ store show "$1:$dir/Makefile"; echo 'obj-y += model/'; } | put_file "$index" $dir/Makefile
+	{ store show "$1:$dir/Kconfig"; echo "source \"$dir/model/Kconfig\""; } | put_file "$index" $dir/Kconfig
 	indexed "$index" write-tree
+}
+
+# put_source SOURCE TREE: make $CACHE/SOURCE a checkout of that git tree
+put_source() {
+	mkdir -p "$CACHE/$1"
+	rm -f "$CACHE/$1.index.lock"
+	indexed "$CACHE/$1.index" --work-tree="$CACHE/$1" read-tree --reset -u "$2"
+	echo "$2" >"$CACHE/$1.tree"
 }
 
 check_out() {
@@ -127,16 +136,13 @@ check_out() {
 
 	if [[ $1 == patched ]]; then
 		case ${FROM:-patches} in
-		patches) tree=$(series_tree) ;;
+		patches) tree=$(series_tree '') ;;
 		tree) tree=$(worktree_tree) ;;
 		*) die "FROM is 'patches' or 'tree'" ;;
 		esac
 	fi
 	tree=$(with_model "$tree")
-	mkdir -p "$CACHE/$1"
-	rm -f "$CACHE/$1.index.lock"
-	indexed "$CACHE/$1.index" --work-tree="$CACHE/$1" read-tree --reset -u "$tree"
-	echo "$tree" >"$CACHE/$1.tree"
+	put_source "$1" "$tree"
 }
 
 # need_source patched|unpatched: bring $CACHE/$1 up to date

@@ -309,6 +309,9 @@ static int __init model_setup(char *unused)
 	pv_ops.cpu.read_msr_safe = model_read_msr_safe;
 	pv_ops.cpu.write_msr_safe = model_write_msr_safe;
 	pv_ops.cpu.read_pmc = model_read_pmc;
+
+	/* QEMU's APIC timer runs at 1 GHz. Measuring that fails on a busy host. */
+	lapic_timer_period = NSEC_PER_SEC / HZ;
 	return 0;
 }
 early_param("pmu_model", model_setup);
