@@ -3,18 +3,25 @@
 # Tests of the rig itself. They run a copy of the project on a small kernel,
 # which has only the files that the series changes.
 
-# Make the copy and the kernel, and go there.
+# sandbox NAME [KERNEL-FILE]...: make the copy and the kernel, and go there.
 sandbox() {
 	local dir=$SCRATCH/sandbox-$1
 
 	mkdir -p "$dir/my project"
-	small_base "$dir/kernel" Makefile kernel/events arch/x86/events/{Makefile,Kconfig}
-	cp -r "$ROOT"/{Makefile,series,patches,selftests,Documentation,tools} "$dir/my project"
+	small_base "$dir/kernel" Makefile kernel/events arch/x86/events/{Makefile,Kconfig} "${@:2}"
+	cp -r "$ROOT"/{Makefile,README.md,LICENSE,.ci,.gitattributes,.gitignore,series} \
+		"$ROOT"/{patches,selftests,Documentation,configs,tools} "$dir/my project"
 	cd "$dir/my project" || exit
 	kernel_repo=$dir/kernel
-	unset TREE FROM LINUX REF FORCE
+	unset TREE FROM LINUX REF FORCE TOPIC SIGNOFF OUTBOX
 	export CACHE=$dir/cache BASE_URL=file://$kernel_repo GIT_CONFIG_GLOBAL=/dev/null
 	plain_git -C "$kernel_repo" tag "v$BASE_VERSION"
+}
+
+# Cut the copy's series down to its first topic, $first, and the start of $second.
+two_topics() {
+	read -r first second _ < <(series_list | cut -d/ -f1 | uniq | xargs)
+	series_list | grep -E "^($first/|$second/000[12])" >series
 }
 
 # fails_with TEXT COMMAND...
@@ -94,6 +101,11 @@ test_own_kernel() {
 	plain_git -C ../own commit -qam 'Change a call'
 	fails_with "patches/$first conflicts" make tree TREE=second LINUX="file://$PWD/../own"
 	fails_with 'under way' make status TREE=second
+	fails_with "make tree TREE=" make tree TREE=second
+
+	# Backing out of a patch does not lose it.
+	plain_git -C second am --abort
+	fails_with "patches/$first conflicts" make tree TREE=second
 
 	git -C second checkout --theirs kernel/events/core.c
 	git -C second add kernel/events/core.c
@@ -101,6 +113,23 @@ test_own_kernel() {
 	make tree TREE=second
 	make status TREE=second
 	[[ -f second/kernel/events/share.c ]]
+}
+
+test_merged_topic() {
+	local first second patch
+
+	sandbox merged
+	two_topics
+	plain_git clone -q "$kernel_repo" ../own
+	for patch in "$PWD/patches/$first"/*.patch; do
+		plain_git -C ../own am -q "$patch"
+	done
+
+	until make tree LINUX=../own; do
+		plain_git -C linux am --skip
+	done
+	make status
+	[[ $(git -C linux log --reverse --format=%s perf_ext-base.. | sed -n 1p) == "cover($second)"* ]]
 }
 
 test_wrong_base() {
@@ -146,7 +175,7 @@ test_verdicts() {
 rig_tests() {
 	local name
 
-	for name in round_trip newer_patches own_kernel wrong_base other_distribution verdicts; do
+	for name in round_trip newer_patches own_kernel merged_topic wrong_base other_distribution verdicts; do
 		counted rig "rig-$name" "The rig: ${name//_/ }" "test_$name"
 	done
 }

@@ -4,6 +4,7 @@
 #
 # The tree's git config remembers, under "perf-ext":
 #   next     how many steps of the series are applied, until all are
+#   conflict the step that stopped with a conflict
 #   commits  the digest of its commits at the last `make tree` or `make export`
 #   patches  the digest of patches/ at that time
 
@@ -59,7 +60,7 @@ unexported() {
 	in_tree log --format='On another branch: %h %s' --exclude="$BRANCH-before-*" --branches \
 		--not HEAD "$BASE_TAG" --remotes
 	if [[ -n $(recall next) ]]; then
-		echo "The series is only partly applied: 'make tree' goes on with it."
+		echo "The series is only partly applied: '$(make_command tree)' goes on with it."
 	elif (render "$TREE" $BASE_TAG "$SCRATCH/now") 2>&1; then
 		digest=$(series_digest "$SCRATCH/now")
 		[[ $digest == "$(recall commits)" || $digest == "$(series_digest "$ROOT")" ]] ||
@@ -100,13 +101,51 @@ add_preimages() {
 	plain_git -C "$TREE" fetch -q --no-tags "$SCRATCH/small" HEAD
 }
 
+# The make command for the target $1 on this tree
+make_command() {
+	printf 'make %s' "$1"
+	[[ $TREE == "$(realpath -m "$ROOT/linux")" ]] || printf ' TREE=%q' "$TREE"
+}
+
+how_to_resolve() {
+	local git
+
+	git=$(printf 'git -C %q' "$TREE")
+	cat <<-EOF
+		Resolve the conflict markers in:
+		$(in_tree diff --name-only --diff-filter=U | sed 's/^/    /')
+		Then go on with:
+		    $git add -u
+		    $git am --continue
+		    $(make_command tree)
+		If this kernel has the change already, 'am --skip' in place of the first two leaves it out.
+		Documentation/installing.md has more, under "Rebasing".
+	EOF
+}
+
+# A topic whose patches were all left out needs no cover letter.
+drop_empty_topic() {
+	[[ $(plain_git -C "$TREE" log -1 --format=%s "$BASE_TAG..HEAD") =~ ^cover\(([a-z0-9-]+) ]] || return 0
+	say "Nothing is left of the topic ${BASH_REMATCH[1]}."
+	in_tree reset -q --soft HEAD^
+}
+
 apply_remaining() {
 	local steps next preimages=''
 
-	! midway || die "finish the git am in $TREE first"
+	! midway || die "a git am is under way in $TREE."$'\n'"$(how_to_resolve)"
 	mapfile -t steps < <(series_steps)
+	next=$(recall next)
+	# The patch that conflicted is tried again if the user backed out of it.
+	if [[ -n $(recall conflict) ]]; then
+		[[ $(in_tree reflog -1 --format=%gs) != 'am --abort' ]] || next=$(recall conflict)
+		in_tree config perf-ext.next "$next"
+		in_tree config --unset perf-ext.conflict
+	fi
+
 	say "==> Applying the series"
-	for ((next = $(recall next); next < ${#steps[@]}; next++)); do
+	for (( ; next < ${#steps[@]}; next++)); do
+		[[ ${steps[next]} == *.patch ]] || drop_empty_topic
 		if ! apply_step "${steps[next]}" committing >"$SCRATCH/am" 2>&1; then
 			midway || die "patches/${steps[next]}: $(<"$SCRATCH/am")"
 			if [[ -z $preimages ]]; then
@@ -116,13 +155,14 @@ apply_remaining() {
 				continue
 			fi
 			in_tree config perf-ext.next $((next + 1))
+			in_tree config perf-ext.conflict "$next"
+			committing update-ref -m "conflict: ${steps[next]}" HEAD HEAD
 			grep -E '^(CONFLICT|error)' "$SCRATCH/am" >&2 || :
-			die "patches/${steps[next]} conflicts with this kernel." \
-				$'\n'"In $TREE, resolve it, then 'git add' and 'git am --continue'." \
-				$'\n'"Then 'make tree' applies the rest."
+			die "patches/${steps[next]} conflicts with this kernel."$'\n'"$(how_to_resolve)"
 		fi
 		in_tree config perf-ext.next $((next + 1))
 	done
+	drop_empty_topic
 
 	rm -rf "$SCRATCH/now"
 	render "$TREE" $BASE_TAG "$SCRATCH/now"
@@ -193,7 +233,18 @@ make_status() {
 	work=$(unexported)
 	[[ -z $work ]] || die "$TREE holds unexported work:"$'\n'"$work"
 	say "$TREE holds nothing unexported"
-	! patches_changed || say "patches/ is newer: 'make tree' brings the tree up to date"
+	! patches_changed || say "patches/ is newer: '$(make_command tree)' brings the tree up to date"
+}
+
+# For make mail: see that there is a tree, with the whole of the present series.
+make_ready() {
+	[[ -e $TREE/.git ]] || make_tree
+	require_our_tree
+	if midway || [[ -n $(recall next) ]]; then
+		die "the series is only partly applied in $TREE"
+	fi
+	! patches_changed || die "patches/ is newer than $TREE: run '$(make_command tree)' first"
+	[[ -z $(in_tree status --short) ]] || say "Changes that are not committed in $TREE are left out."
 }
 
 "make_$1"
