@@ -31,7 +31,10 @@ requirements() {
 		echo qemu-system-x86:qemu-system-x86_64
 		[[ -z $(cross_prefix x86) ]] || echo gcc-x86-64-linux-gnu:x86_64-linux-gnu-gcc \
 			libc6-dev-amd64-cross:x86_64-linux-gnu-libc.a ;;
-	check) echo quilt:quilt shellcheck:shellcheck sparse:sparse ;;
+	mail) echo b4:b4 perl:perl python3:python3 ;;
+	check)
+		echo quilt:quilt shellcheck:shellcheck sparse:sparse python3-aiosmtpd:aiosmtpd
+		requirements mail ;;
 	bench)
 		echo dwarves:pahole clang:clang llvm:llvm-strip gnuplot-nox:gnuplot \
 			libssl-dev:openssl/opensslv.h zlib1g-dev:zlib.h libzstd-dev:zstd.h ;;
