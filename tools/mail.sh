@@ -98,19 +98,21 @@ digest() {
 
 # "VERSION MESSAGE-ID" of the last posting of the topic $1, if it had today's patches
 last_posting() {
-	local posting now sent
+	local id version message tag now sent
 
 	exists "refs/heads/b4/$1" || return 0
-	posting=$(cover_part tracking "b4/$1" | sed -n '/^{/,$p' | python3 -c '
+	read -r id version message < <(cover_part tracking "b4/$1" | sed -n '/^{/,$p' | python3 -c '
 import json, sys
-history = json.load(sys.stdin)["series"].get("history", {})
-for version in sorted(history, key=lambda name: int(name[1:]))[-1:]:
-    print(version, history[version][-1])')
-	exists "refs/tags/sent/$1-${posting% *}" || return 0
+series = json.load(sys.stdin)["series"]
+for version in sorted(series.get("history", {}), key=lambda name: int(name[1:]))[-1:]:
+    print(series["change-id"], version, series["history"][version][-1])') || return 0
 
+	# b4 0.12 names its tag after the branch, and 0.14 after the change-id.
+	tag=$(outbox for-each-ref --count=1 --format='%(refname)' refs/tags/sent/{"$1","$id"}-"$version")
+	[[ -n $tag ]] || return 0
 	read -ra now <<<"${commits[$1]}"
-	mapfile -t sent < <(outbox rev-list --reverse "-${#now[@]}" "sent/$1-${posting% *}")
-	[[ $(patch_ids "${now[@]}") != "$(patch_ids "${sent[@]}")" ]] || echo "$posting"
+	mapfile -t sent < <(outbox rev-list --reverse "-${#now[@]}" "$tag")
+	[[ $(patch_ids "${now[@]}") != "$(patch_ids "${sent[@]}")" ]] || echo "$version $message"
 }
 
 describe_base() {
@@ -259,6 +261,8 @@ show_commands() {
 		say "note: it lacks your Signed-off-by, which maintainers require. SIGNOFF=1 adds it."
 	[[ $(cover_part notes "$branch") != *EDITME* ]] ||
 		say "note: say what changed in v$revision first, with 'b4 prep --edit-cover' there."
+	outbox config --get-regexp '^sendemail\.(.*\.)?smtpserver$' >/dev/null ||
+		say "note: set sendemail.smtpServer. Without it b4 uses a web endpoint, and needs a signing key."
 	say "Nothing was sent. Add --dry-run to read the mails, or send them with:"
 	printf 'cd %q && git switch -q %s && %s\n' "$OUTBOX" "$branch" "$send"
 }
