@@ -4,9 +4,12 @@ define HELP
 make demo     build, boot arm64, and show what the series changes
 make test     run the static checks, then the selftests in every guest
                 GUEST=NAME          one guest only: arm64-icount, arm64-smp, x86-debug,
-                                    x86-icount; only when named: arm64-rt, arm64-nmi
+                                    x86-icount, x86-intel; more in Documentation/testing.md
                 T=PROGRAM[:TEST]    one selftest program, or one of its tests
                 KERNEL=unpatched    boot a kernel without the series
+                SEED=N OPS=N        the seed and the length of the random tests
+make test-all run the long checks: sanitizers, RT, torture, other configs, mutants
+                JOB='NAME...'       only those; see Documentation/verification.md
 make check    run only the static checks and the rig's own tests
 make shell    open a shell in the patched kernel, with perf and the selftests
                 ARCH=arm64|x86 or GUEST=...   which guest (default arm64-icount)
@@ -15,12 +18,16 @@ make shell    open a shell in the patched kernel, with perf and the selftests
 make bench    measure the unpatched and the patched kernel, and bperf, in QEMU;
               rewrite the table and the chart of Documentation/performance.md
 make bench-native   run the same workloads on this machine's kernel
-                SUITES='events tools bperf pause'   (default: the first two)
+                SUITES='events tools bperf pause move scale'   (default: the first two)
 
 make tree     make the kernel git tree to work in, with the series applied
                 LINUX=PATH-OR-GIT-URL [REF=NAME]   start from your own kernel
 make export   write that tree's commits back to patches/ and its copies
 make status   fail if that tree holds anything unexported
+make mail TOPIC=NAME   prepare a topic as a b4 branch, and print the command that sends it
+                SIGNOFF=1           add your Signed-off-by
+                OUTBOX=DIR          where the branches are kept (default ./outbox)
+make dist     write a reproducible tarball and one mbox to dist/
 
 For every target:
   FROM=tree       build the work tree as it stands, in place of patches/

@@ -30,7 +30,7 @@ static int bpf(int command, union bpf_attr *attr)
 
 static int load(enum bpf_prog_type type, struct bpf_insn *insns, int nr)
 {
-	static union bpf_attr attr;
+	static __thread union bpf_attr attr;
 
 	attr.prog_type = type;
 	attr.insns = (unsigned long)insns;
@@ -41,7 +41,7 @@ static int load(enum bpf_prog_type type, struct bpf_insn *insns, int nr)
 
 static int make_map(enum bpf_map_type type, int value_size)
 {
-	static union bpf_attr attr;
+	static __thread union bpf_attr attr;
 
 	attr.map_type = type;
 	attr.key_size = sizeof(int);
@@ -52,7 +52,7 @@ static int make_map(enum bpf_map_type type, int value_size)
 
 static void access_map(int command, int map, void *value)
 {
-	static union bpf_attr attr;
+	static __thread union bpf_attr attr;
 	static int key;
 
 	attr.map_fd = map;

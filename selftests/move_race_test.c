@@ -172,7 +172,8 @@ static atomic_int surprises;
 
 static void expect_one_of(int err, int allowed)
 {
-	if (err && err != allowed) {
+	/* In the end the threads exit. */
+	if (err && err != allowed && !(done && err == -ESRCH)) {
 		ksft_print_msg("unexpected error %d\n", err);
 		surprises++;
 	}
@@ -198,6 +199,7 @@ static void move_second(void)
 static void meddle(void)
 {
 	struct perf_event_attr attr = event_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK);
+	struct perf_event_attr same = twin(2);
 	struct perf_event_mmap_page *page;
 	static __u64 last;
 
@@ -208,7 +210,7 @@ static void meddle(void)
 	page = map_event(groups[1]);
 	munmap(page, page->data_offset + page->data_size);
 	ioctl(groups[1], PERF_EVENT_IOC_SET_FILTER, "common_pid != 0");
-	ioctl(groups[1], PERF_EVENT_IOC_MODIFY_ATTRIBUTES, &source.attr);
+	ioctl(groups[1], PERF_EVENT_IOC_MODIFY_ATTRIBUTES, &same);
 
 	surprises += count_of(groups[0]) < last;
 	last = count_of(groups[0]);
@@ -241,7 +243,7 @@ TEST_F(race, opposite_moves_against_all_else)
 	targets[0] = getpid();
 	targets[1] = start_runner(work_and_nap, other_cpu)->tid;
 	for (int i = 0; i < 2; i++)
-		groups[i] = open_movable(source.attr, targets[i], -1);
+		groups[i] = open_movable(twin(1 + i), targets[i], -1);
 
 	start_runner(move_first, 0);
 	start_runner(move_second, other_cpu);

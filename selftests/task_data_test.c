@@ -51,10 +51,18 @@ static const char *data_prepare(const char *name)
 	return cgroups_prepare() ? NULL : "no cgroup file system";
 }
 
-/* Each is at least one switch-in. */
+static long switch_outs(void)
+{
+	struct rusage usage;
+
+	must(!getrusage(RUSAGE_SELF, &usage));
+	return usage.ru_nvcsw + usage.ru_nivcsw;
+}
+
+/* Each is one switch-in. On a busy host, a sleep can be over before it begins. */
 static void naps(int nr)
 {
-	while (nr--)
+	for (long until = switch_outs() + nr; switch_outs() < until;)
 		usleep(2000);
 }
 
@@ -66,14 +74,6 @@ static __u64 own_total(int pmu)
 
 	close(fd);
 	return total;
-}
-
-static long switch_outs(void)
-{
-	struct rusage usage;
-
-	must(!getrusage(RUSAGE_SELF, &usage));
-	return usage.ru_nvcsw + usage.ru_nivcsw;
 }
 
 PREPARED_FIXTURE(any, data_prepare)

@@ -68,7 +68,7 @@ in_guests() {
 	step bench-sizes "Measuring the structures" sizes
 	step bench-unpatched-arm64 "Measuring unpatched arm64" measure unpatched arm64-icount events
 	step bench-patched-arm64 "Measuring patched arm64" measure patched arm64-icount events driver pause \
-		task_data move
+		task_data move scale
 	step bench-patched-smp "Measuring patched arm64 with four CPUs" measure patched arm64-bench \
 		remote move_running
 	step bench-unpatched-x86 "Measuring unpatched x86, and bperf" measure unpatched x86-bench tools bperf

@@ -9,18 +9,33 @@ checkpatch() {
 		--no-signoff --ignore FILE_PATH_CHANGES "$@")
 }
 
-check_patch_style() {
-	local patch options result=0
+# A patch that has passed is remembered by its checksum, and by that of this file.
+check_one_patch() {
+	local patch=$ROOT/patches/$1 options=() stamp
 
+	stamp=$CACHE/checked/$(cat "$patch" "${BASH_SOURCE[0]}" | sha256sum | cut -c1-32)
+	[[ ! -e $stamp ]] || return 0
+
+	# The selftests have macros that declare fixtures, and are no statements.
+	[[ $1 != */????-selftests-* ]] ||
+		options=(--ignore 'COMPLEX_MACRO,MACRO_ARG_REUSE,MULTISTATEMENT_MACRO_USE_DO_WHILE')
+	checkpatch "${options[@]}" - <"$patch" || die "in patches/$1"
+	grep -qx 'Assisted-by: LLM' "$patch" || die "$1 lacks Assisted-by"
+	touch "$stamp"
+}
+
+check_patch_style() {
+	local patch
+
+	mkdir -p "$CACHE/checked"
 	for patch in $(series_list); do
-		# The selftests have macros that declare fixtures, and are no statements.
-		options=()
-		[[ $patch != */????-selftests-* ]] ||
-			options=(--ignore 'COMPLEX_MACRO,MACRO_ARG_REUSE,MULTISTATEMENT_MACRO_USE_DO_WHILE')
-		checkpatch "${options[@]}" - <"$ROOT/patches/$patch" || { echo "error: in patches/$patch"; result=1; }
-		grep -qx 'Assisted-by: LLM' "$ROOT/patches/$patch" || die "$patch lacks Assisted-by"
+		while (($(jobs -pr | wc -l) >= JOBS)); do
+			wait -n || :
+		done
+		{ (check_one_patch "$patch") || touch "$SCRATCH/style-failed"; } &
 	done
-	return $result
+	wait
+	[[ ! -e $SCRATCH/style-failed ]]
 }
 
 check_rig_style() {

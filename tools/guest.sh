@@ -3,7 +3,7 @@
 # The guests: what each one boots, and how QEMU runs it.
 
 # shellcheck disable=SC2034
-TEST_GUESTS=(arm64-icount arm64-smp x86-debug x86-icount x86-intel)
+TEST_GUESTS=(x86-debug x86-intel x86-icount arm64-icount arm64-smp)
 OTHER_GUESTS=(arm64-debug arm64-rt arm64-rt-smp arm64-nmi arm64-kcsan x86-rt)
 
 # The build of configs/ that a guest boots
@@ -28,6 +28,11 @@ guest_programs() {
 	arm64-nmi) echo 'share_race_test share_hardware_test pause_test exclude_test' ;;
 	*) echo '*_test' ;;
 	esac
+}
+
+# The options that pick a guest's tests within those
+guest_filter() {
+	[[ $1 != x86-intel ]] || echo '-v cpu -v fixed -v cycles'
 }
 
 # Set the array $qemu and the string $cmdline for a guest. $BOOT adds to the latter.

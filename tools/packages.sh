@@ -2,6 +2,8 @@
 # shellcheck shell=bash
 # The host's tools, and downloads from Debian that leave the host's apt alone.
 
+CLANG=${CLANG:-clang-22}
+
 on_debian() {
 	grep -qsx 'ID=debian' "${OS_RELEASE:-/etc/os-release}"
 }
@@ -35,6 +37,8 @@ requirements() {
 	check)
 		echo quilt:quilt shellcheck:shellcheck sparse:sparse python3-aiosmtpd:aiosmtpd
 		requirements mail ;;
+	clang) echo "$CLANG:$CLANG" ;;
+	docs) echo python3-sphinx:sphinx-build ;;
 	bench)
 		echo dwarves:pahole clang:clang llvm:llvm-strip gnuplot-nox:gnuplot \
 			libssl-dev:openssl/opensslv.h zlib1g-dev:zlib.h libzstd-dev:zstd.h ;;

@@ -10,6 +10,8 @@
 . "$ROOT/tools/checks.sh"
 # shellcheck source=tools/rig-tests.sh
 . "$ROOT/tools/rig-tests.sh"
+# shellcheck source=tools/release-tests.sh
+. "$ROOT/tools/release-tests.sh"
 
 kernel=${KERNEL:-patched}
 
@@ -24,13 +26,25 @@ if [[ ${GUEST:-none} == none && -z ${T:-} ]]; then
 	need_source patched
 	static_checks
 	rig_tests
+	release_tests
 fi
 for guest in "${guests[@]}"; do
 	build=$(guest_build "$guest")
 	need_kernel "$kernel" "$build"
 	need_userland "${build%%-*}"
-	run_selftests "$kernel" "$guest"
 done
+
+# x86-debug takes one core, and as long as the others together.
+for guest in "${guests[@]}"; do
+	if [[ $guest == x86-debug && ${#guests[@]} -gt 1 && $JOBS -gt 1 ]]; then
+		mkdir "$SCRATCH/beside"
+		SCRATCH=$SCRATCH/beside run_selftests "$kernel" "$guest" &
+		beside=$!
+	else
+		run_selftests "$kernel" "$guest"
+	fi
+done
+[[ -z ${beside:-} ]] || wait "$beside"
 
 # A test that skips everywhere proves nothing. That takes all guests to know.
 every_guest=

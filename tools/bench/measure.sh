@@ -102,6 +102,20 @@ suite_move_running() {
 	measure move.kernel workload move instructions kernel
 }
 
+suite_scale() {
+	local kind nr
+
+	for kind in copies pairs detached; do
+		for nr in 1000 10000; do
+			measure "scale.$kind.$nr" workload scale $kind $nr
+		done
+	done
+	for nr in 100 1000; do
+		measure "scale.cgroups.$nr" workload scale cgroups $nr $cgroups
+		measure "scale.move.$nr" workload large-move faults $nr
+	done
+}
+
 suite_task_data() {
 	measure system-wide.500 workload system-wide 500
 	measure system-wide.5000 workload system-wide 5000

@@ -95,6 +95,12 @@ function move(title, name, limit) {
 	ratio(title, old("arm64.reopen.cost"), new(name ".cost"), limit, "", " (" new(name ".sleeps") + 0 " sleeps)")
 }
 
+function growth_of(title, kind, few, many) {
+	kind = "arm64.scale." kind "."
+	ratio(title, new(kind few ".cost"), new(kind many ".cost"), "",
+	      " (" commas(new(kind few ".bytes")) " B)", " (" commas(new(kind many ".bytes")) " B)")
+}
+
 END {
 	OURS = "patched.x86.stat"
 	PLAIN = "unpatched.x86.stat"
@@ -190,6 +196,14 @@ END {
 		new("arm64.move.tracepoint.sleeps")
 	line("Grace periods for hardware, software and tracepoint events", "", waits, "",
 	     "0: " (waits ? "**missed**" : "met"))
+
+	heading("Growth on arm64: opening and closing each event (and the kernel memory that it takes)")
+	growth_of("10,000 copies of one event, against 1,000", "copies", 1000, 10000)
+	growth_of("10,000 in pairs that each share, against 1,000", "pairs", 1000, 10000)
+	growth_of("10,000 detached, against 1,000", "detached", 1000, 10000)
+	growth_of("3 on each of 1,000 cgroups, against 100", "cgroups", 100, 1000)
+	ratio("Moving a group of 1,000, for each member, against 100",
+	      new("arm64.scale.move.100.cost") / 100, new("arm64.scale.move.1000.cost") / 1000)
 
 	heading("Bytes on x86")
 	growth = new("size.perf_event") - old("size.perf_event")

@@ -12,7 +12,6 @@
 
 #include "workload.h"
 
-#define GROUP_SIZE	4
 #define ROUNDS		400
 
 void forks(int nr)
@@ -68,7 +67,7 @@ static pid_t start_thread(const char *how)
 }
 
 /* This one pays for patching the scheduler's hooks in. */
-static void hold_an_event(void)
+void hold_an_event(void)
 {
 	open_on(disabled(event_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY)), 0, -1);
 }
@@ -86,12 +85,12 @@ void open_system_wide(int nr_threads)
 	printf("cost %.0f\n", (now(CLOCK_THREAD_CPUTIME_ID) - start) / nr_threads);
 }
 
-static void open_group(const char *name, pid_t tid, unsigned long flags, int *fds)
+static void open_group(const char *name, pid_t tid, unsigned long flags, int *fds, int size)
 {
 	struct perf_event_attr attr = attr_named(name);
 
 	attr.read_format = PERF_FORMAT_GROUP;
-	for (int i = 0; i < GROUP_SIZE; i++) {
+	for (int i = 0; i < size; i++) {
 		fds[i] = try_open(attr, tid, -1, i ? fds[0] : -1, flags);
 		must(fds[i] >= 0);
 	}
@@ -109,7 +108,7 @@ void reopen_group(const char *name)
 	for (int i = 0; i < ROUNDS; i++) {
 		double start = now(CLOCK_MONOTONIC);
 
-		open_group(name, tid, 0, fds);
+		open_group(name, tid, 0, fds, GROUP_SIZE);
 		must(read(fds[0], values, sizeof(values)) > 0);
 		close_all(fds, GROUP_SIZE);
 		costs[i] = now(CLOCK_MONOTONIC) - start;
@@ -125,14 +124,14 @@ static void attach_to(int fd, pid_t tid)
 }
 
 /* To a thread that sleeps, from one that is "sleeping", or runs in "user" or "kernel" mode */
-void move_group(const char *name, const char *old_thread, bool mapped)
+void move_group(const char *name, const char *old_thread, bool mapped, int size)
 {
 	pid_t to = start_thread("sleeping"), from = start_thread(old_thread);
 	double costs[ROUNDS];
-	int fds[GROUP_SIZE];
+	static int fds[MAX_EVENTS];
 	long slept = 0;
 
-	open_group(name, to, PERF_FLAG_MOVABLE, fds);
+	open_group(name, to, PERF_FLAG_MOVABLE, fds, size);
 	if (mapped)
 		map_event(fds[0]);
 

@@ -21,7 +21,6 @@
 #include "probe.h"
 #include "workload.h"
 
-#define MAX_EVENTS	10000
 #define ROUND_TRIPS	4000
 #define HITS		20000
 #define BATCHES		400
@@ -225,8 +224,7 @@ static void open_and_close(const char *how, int nr)
 	must(!setrlimit(RLIMIT_NOFILE, &files));
 	attr.disabled = !strcmp(how, "disabled");
 
-	/* This one pays for patching the scheduler's hooks in. */
-	open_on(disabled(event_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY)), 0, -1);
+	hold_an_event();
 
 	start = now(CLOCK_THREAD_CPUTIME_ID);
 	open_copies(attr, nr);
@@ -407,7 +405,11 @@ int main(int argc, char **argv)
 	else if (!strcmp(argv[1], "reopen"))
 		reopen_group(argv[2]);
 	else if (!strncmp(argv[1], "move", 4) && argc == 4)
-		move_group(argv[2], argv[3], !strcmp(argv[1], "move-mapped"));
+		move_group(argv[2], argv[3], !strcmp(argv[1], "move-mapped"), GROUP_SIZE);
+	else if (!strcmp(argv[1], "large-move"))
+		move_group(argv[2], "sleeping", false, nr);
+	else if (!strcmp(argv[1], "scale"))
+		scale(argv[2], nr, argc > 4 ? argv[4] : NULL);
 	else
 		must(!"a workload of that name");
 	return 0;
