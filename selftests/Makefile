@@ -9,3 +9,5 @@ LOCAL_HDRS += $(wildcard *.h)
 include ../lib.mk
 
 $(TEST_GEN_PROGS): bpf.c event.c machine.c probe.c source.c
+$(OUTPUT)/random_test $(OUTPUT)/torture_test: dice.c model.c scene.c worker.c
+$(OUTPUT)/torture_test: chaos.c

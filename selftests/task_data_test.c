@@ -176,7 +176,7 @@ TEST_F(any, a_failed_open_spares_it)
 
 TEST_F(any, removing_the_pmu_frees_it)
 {
-	int other = open_event(attrs[1], scope), fd = open_event(attrs[0], scope);
+	int fd = open_event(attrs[0], scope), other = open_event(attrs[1], scope);
 
 	naps(TURNS);
 	EXPECT_GT(live(0), 0);
@@ -305,11 +305,16 @@ TEST_F(task, it_stays_with_a_thread_whose_clone_exits)
 	int fd = open_event(inherited(attrs[0]), SCOPE_TASK);
 
 	for (int round = 0; round < 8; round++) {
-		pid_t child = fork();
+		struct partner child;
 
-		if (!child)
+		if (partner_fork(&child)) {
+			partner_wait(&child);
 			_exit(outlive_a_sibling(round));
-		EXPECT_EQ(0, exit_status(child));
+		}
+
+		/* Now our own context is no clone, and stays out of their swaps. */
+		close(open_event(attrs[0], SCOPE_TASK));
+		EXPECT_EQ(0, partner_end(&child));
 	}
 
 	EXPECT_EQ(1, live(0));

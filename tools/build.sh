@@ -39,8 +39,7 @@ configure() {
 	(cd "$out" && ../scripts/kconfig/merge_config.sh -m .config "$wanted")
 	kbuild "$1" "$2" olddefconfig
 	while read -r symbol; do
-		[[ $1 == unpatched && $symbol == CONFIG_PERF_EVENTS_TEST_PMU=y ]] ||
-			grep -qxF "$symbol" "$out/.config" || die "the kernel's config lacks $symbol"
+		grep -qxF "$symbol" "$out/.config" || die "the kernel's config lacks $symbol"
 	done < <(tac "$wanted" | awk -F'[ =]' '/^(# )?CONFIG_/ && !seen[/^#/ ? $2 : $1]++ && !/^#/')
 	echo "$stamp" >"$out/configured"
 }

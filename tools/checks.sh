@@ -87,6 +87,31 @@ check_export() {
 	done
 }
 
+# The series changes tools/' copy of the uapi as it does the original. The base's two differ.
+check_uapi_copy() {
+	local header=include/uapi/linux/perf_event.h file
+
+	for file in $header tools/$header; do
+		store diff -U0 base "$(<"$CACHE/patched.tree")" -- "$file" |
+			grep -E '^[-+]([^-+]|$)' >"$SCRATCH/${file%%/*}.changes"
+	done
+	diff "$SCRATCH"/{include,tools}.changes
+}
+
+# The perf maintainers' entry covers each new file.
+check_maintainers() {
+	local patterns file pattern
+
+	mapfile -t patterns < <(sed -n '/^PERFORMANCE EVENTS SUBSYSTEM$/,/^$/s/^F:\t//p' "$CACHE/patched/MAINTAINERS")
+	for file in $(store diff --name-only --no-renames --diff-filter=A base "$(<"$CACHE/patched.tree")"); do
+		for pattern in "${patterns[@]}"; do
+			# shellcheck disable=SC2053
+			[[ $file != ${pattern/%\//\/*} ]] || continue 2
+		done
+		die "MAINTAINERS lacks $file"
+	done
+}
+
 # "FILE:LINE:" for each line that the series and the model add
 added_lines() {
 	store diff -U0 --no-renames base "$(<"$CACHE/patched.tree")" | awk '
@@ -123,6 +148,8 @@ static_checks() {
 	counted static shellcheck "shellcheck" check_shell
 	counted static apply "git am and quilt" check_apply
 	counted static export "The export and its copies" check_export
+	counted static uapi "The copy of the uapi" check_uapi_copy
+	counted static maintainers "MAINTAINERS" check_maintainers
 	counted static warnings-x86 "sparse and W=1, x86" check_warnings x86 '^(kernel|lib|arch/x86)/'
 	counted static warnings-arm64 "sparse and W=1, arm64" check_warnings arm64 '^(drivers|arch/arm64)/'
 }

@@ -6,6 +6,9 @@
 TEST_GUESTS=(x86-debug x86-intel x86-icount arm64-icount arm64-smp)
 OTHER_GUESTS=(arm64-debug arm64-rt arm64-rt-smp arm64-nmi arm64-kcsan x86-rt)
 
+# Further arguments for QEMU
+devices=()
+
 # The build of configs/ that a guest boots
 guest_build() {
 	case $1 in
@@ -73,7 +76,7 @@ guest_machine() {
 		x86-*) cmdline+=' tsc_early_khz=2500000' ;;
 		esac
 	fi
-	qemu+=(-m 1G -nic none -no-reboot -nodefaults -display none)
+	qemu+=(-m 1G -nic none -no-reboot -nodefaults -display none "${devices[@]}")
 }
 
 # make_initramfs SOURCE BUILD SCRIPT [NAME=FILE]...: the guest runs SCRIPT, and

@@ -131,8 +131,20 @@ put_source() {
 	echo "$2" >"$CACHE/$1.tree"
 }
 
+# The base, with the series' one option. ccache then builds much of it from the patched kernel.
+unpatched_tree() {
+	local index=$SCRATCH/unpatched.index
+
+	indexed "$index" read-tree base
+	{
+		store show base:lib/Kconfig.debug
+		printf 'config PERF_EVENTS_TEST_PMU\n\tbool "Nothing"\n'
+	} | put_file "$index" lib/Kconfig.debug
+	indexed "$index" write-tree
+}
+
 check_out() {
-	local tree=base
+	local tree
 
 	if [[ $1 == patched ]]; then
 		case ${FROM:-patches} in
@@ -140,6 +152,8 @@ check_out() {
 		tree) tree=$(worktree_tree) ;;
 		*) die "FROM is 'patches' or 'tree'" ;;
 		esac
+	else
+		tree=$(unpatched_tree)
 	fi
 	tree=$(with_model "$tree")
 	put_source "$1" "$tree"

@@ -1,0 +1,131 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What the kernel should make of a sequence of calls. The model itself makes none. */
+#ifndef PERF_EXT_MODEL_H
+#define PERF_EXT_MODEL_H
+
+#include "source.h"
+
+#define NR_EVENTS	24
+#define NR_TASKS	4
+/* Where an event is that watches a CPU or a cgroup, or has no thread */
+#define NO_TASK		NR_TASKS
+
+/**
+ * struct instance - an event as it was opened, or a child's copy of it
+ * @leader:	whose instance in the same task leads it; NULL if there is no instance
+ * @enabled:	by itself, whatever its leader is
+ * @on_exec:	an exec has yet to enable it
+ * @count:	since the last reset
+ */
+struct instance {
+	struct event *leader;
+	bool enabled, on_exec;
+	__u64 count;
+};
+
+/**
+ * struct event - what a file descriptor stands for
+ * @attr:	as opened
+ * @scope:	likewise
+ * @cpu:	likewise
+ * @movable:	likewise
+ * @detached:	it is movable, and was given no thread
+ * @home:	where the original is in @in
+ * @in:		its instances, by task
+ * @serial:	the order of opening, from 1; 0 for a free slot
+ * @ended:	its thread's exit or exec took the original out of its context
+ * @paused:	by itself, whatever its leader is
+ * @pinned:	it was opened into a pinned group
+ * @unshared:	some instance may have a counter of its own
+ * @mapped:	it has been mapped
+ * @filter:	the only pid that it counts, or 0
+ * @bequest:	the counts of the copies that are gone, which no reset clears
+ * @ticked:	its times may have advanced since this was cleared
+ * @backdated:	it lost a disabled leader, and the kernel takes it as enabled meanwhile
+ */
+struct event {
+	struct perf_event_attr attr;
+	enum scope scope;
+	int cpu;
+	bool movable, detached;
+	int home;
+	struct instance in[NR_TASKS + 1];
+	int serial;
+	bool ended, paused, pinned, unshared, mapped;
+	pid_t filter;
+	__u64 bequest;
+	bool ticked, backdated;
+};
+
+struct task {
+	pid_t pid;	/* 0 for a free slot */
+	int cpu;
+	enum cgroup cgroup;
+};
+
+/**
+ * struct model - all that there is
+ * @events:	the events
+ * @tasks:	the tasks; that of NO_TASK stays free
+ * @nr_opened:	the last serial
+ * @counters:	how many the PMU has
+ * @reserved:	how many of them are taken in every task by events that are not modelled
+ * @crowded:	some CPU has been short of counters
+ */
+struct model {
+	struct event events[NR_EVENTS];
+	struct task tasks[NR_TASKS + 1];
+	int nr_opened, counters, reserved;
+	bool crowded;
+};
+
+extern struct model model;
+
+#define for_each_event(e) \
+	for (struct event *(e) = next_event(NULL); (e); (e) = next_event(e))
+
+static inline struct event *next_event(struct event *e)
+{
+	for (e = e ? e + 1 : model.events; e < model.events + NR_EVENTS; e++) {
+		if (e->serial)
+			return e;
+	}
+	return NULL;
+}
+
+static inline struct event *leader_of(struct event *e)
+{
+	return e->in[e->home].leader;
+}
+
+/* Each call of the kernel's. Those that can fail return 0 or -errno. */
+int model_open(struct event *e, struct event *leader);
+void model_close(struct event *e);
+int model_ioctl(struct event *e, unsigned long request, int flags);
+int model_map(struct event *e);
+int model_filter(struct event *e, pid_t pid);
+/* Attach, or for NO_TASK detach. */
+int model_move(struct event *e, int task);
+void model_fork(int parent, int child, pid_t pid);
+void model_exec(int task);
+void model_exit(int task);
+/* After each of them */
+void model_settle(void);
+
+__u64 model_count(struct event *e);
+/* Can its times advance? */
+bool model_ticks(struct event *e);
+bool model_is_paused(struct event *e, int task);
+/* The events that @leader leads, in the order of a read. Returns how many. */
+int model_group(struct event *leader, struct event **members);
+
+/* What each occurrence in @task adds to @e, if @e has a counter */
+int model_weight(struct event *e, int task);
+/* Is it sure to have one, all the time that @task runs? */
+bool model_is_on(struct event *e, int task);
+/* Would the pinned groups always fit, if one took another counter? */
+bool model_can_pin_more(void);
+/* The counters that pinned CPU events hold on @cpu */
+int model_pinned_on(int cpu);
+
+#endif /* PERF_EXT_MODEL_H */
