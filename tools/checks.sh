@@ -9,17 +9,26 @@ checkpatch() {
 		--no-signoff --ignore FILE_PATH_CHANGES "$@")
 }
 
-# A patch that has passed is remembered by its checksum, and by that of this file.
-check_one_patch() {
-	local patch=$ROOT/patches/$1 options=() stamp
-
-	stamp=$CACHE/checked/$(cat "$patch" "${BASH_SOURCE[0]}" | sha256sum | cut -c1-32)
-	[[ ! -e $stamp ]] || return 0
+# checkpatch's further exceptions for the patch $1
+exceptions_for() {
+	local patch=$ROOT/patches/$1
 
 	# The selftests have macros that declare fixtures, and are no statements.
-	[[ $1 != */????-selftests-* ]] ||
-		options=(--ignore 'COMPLEX_MACRO,MACRO_ARG_REUSE,MULTISTATEMENT_MACRO_USE_DO_WHILE')
-	checkpatch "${options[@]}" - <"$patch" || die "in patches/$1"
+	[[ $1 != */????-selftests-* ]] || echo COMPLEX_MACRO MACRO_ARG_REUSE MULTISTATEMENT_MACRO_USE_DO_WHILE
+	# A loop macro has to name its variable again, and may declare it.
+	! grep -qE '^\+#define [a-z_]*for_each' "$patch" || echo MACRO_ARG_REUSE MACRO_ARG_PRECEDENCE
+	# A uapi header has no BIT(), and its ioctls stand in wide columns.
+	! grep -qE '^\+#define PERF_EVENT_IOC_ATTACH' "$patch" || echo BIT_MACRO LONG_LINE_COMMENT
+}
+
+# A patch that has passed is remembered by its checksum, and by that of its exceptions.
+check_one_patch() {
+	local patch=$ROOT/patches/$1 stamp
+
+	stamp=$CACHE/checked/$({ cat "$patch"; exceptions_for "$1"; declare -f checkpatch; } | sha256sum | cut -c1-32)
+	[[ ! -e $stamp ]] || return 0
+
+	checkpatch --ignore "$(exceptions_for "$1" | xargs | tr ' ' ,)" - <"$patch" || die "in patches/$1"
 	grep -qx 'Assisted-by: LLM' "$patch" || die "$1 lacks Assisted-by"
 	touch "$stamp"
 }
