@@ -199,7 +199,6 @@ static void move_second(void)
 static void meddle(void)
 {
 	struct perf_event_attr attr = event_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK);
-	struct perf_event_attr same = twin(2);
 	struct perf_event_mmap_page *page;
 	static __u64 last;
 
@@ -210,7 +209,7 @@ static void meddle(void)
 	page = map_event(groups[1]);
 	munmap(page, page->data_offset + page->data_size);
 	ioctl(groups[1], PERF_EVENT_IOC_SET_FILTER, "common_pid != 0");
-	ioctl(groups[1], PERF_EVENT_IOC_MODIFY_ATTRIBUTES, &same);
+	ioctl(groups[1], PERF_EVENT_IOC_MODIFY_ATTRIBUTES, &source.attr);
 
 	surprises += count_of(groups[0]) < last;
 	last = count_of(groups[0]);
@@ -243,7 +242,7 @@ TEST_F(race, opposite_moves_against_all_else)
 	targets[0] = getpid();
 	targets[1] = start_runner(work_and_nap, other_cpu)->tid;
 	for (int i = 0; i < 2; i++)
-		groups[i] = open_movable(twin(1 + i), targets[i], -1);
+		groups[i] = open_movable(source.attr, targets[i], -1);
 
 	start_runner(move_first, 0);
 	start_runner(move_second, other_cpu);
@@ -258,6 +257,9 @@ TEST_F(race, opposite_moves_against_all_else)
 	stop_runners(2);
 
 	EXPECT_EQ(0, surprises);
+	if (!copies_count())
+		return;
+
 	EXPECT_EXACT(witness, units);
 	for (int i = 0; i < 2; i++) {
 		ASSERT_EQ(0, attach(groups[i], 0));

@@ -29,11 +29,14 @@ TEST_F(any, a_group_follows_the_work)
 	struct reading parked;
 	int fd, sibling;
 
+	if (!copies_count())
+		SKIP(return, "the emulator can tell only one breakpoint");
+
 	start_worker(&second, other_cpu);
 	start_worker(&third, -1);
 
 	fd = open_movable(source.attr, -1, -1);
-	sibling = open_movable(twin(1), -1, fd);
+	sibling = open_movable(source.attr, -1, fd);
 	map_event(fd);
 	work(1);
 	EXPECT_TRUE(stays_at(fd, (struct reading) {}));
@@ -135,8 +138,11 @@ TEST_F(any, each_member_keeps_its_state)
 {
 	int fd = open_movable(disabled(source.attr), 0, -1);
 	int off = open_movable(disabled(source.attr), 0, fd);
-	int paused = open_movable(twin(1), 0, fd);
+	int paused = open_movable(source.attr, 0, fd);
 	struct partner worker;
+
+	if (!copies_count())
+		SKIP(return, "the emulator can tell only one breakpoint");
 
 	start_worker(&worker, other_cpu);
 	event_ioctl(paused, PERF_EVENT_IOC_PAUSE);

@@ -174,7 +174,10 @@ TEST_F(any, on_another_task)
 TEST_F(any, groups)
 {
 	int leader = open_event(disabled(source.attr), SCOPE_TASK);
-	int sibling = open_in(twin(1), SCOPE_TASK, leader), late;
+	int sibling = open_in(source.attr, SCOPE_TASK, leader), late;
+
+	if (!copies_count())
+		SKIP(return, "the emulator can tell only one breakpoint");
 
 	event_ioctl(leader, PERF_EVENT_IOC_ENABLE);
 	work(1);
@@ -184,7 +187,7 @@ TEST_F(any, groups)
 
 	/* The leader takes everybody along, and gives back only what it took. */
 	pause_event(leader);
-	late = open_in(twin(2), SCOPE_TASK, leader);
+	late = open_in(source.attr, SCOPE_TASK, leader);
 	EXPECT_TRUE(is_frozen(leader) && is_frozen(sibling) && is_frozen(late));
 	resume_event(leader);
 	EXPECT_TRUE(is_frozen(sibling));

@@ -478,15 +478,14 @@ TEST_F(mask, a_busy_owner_is_disturbed_only_for_its_own_counter)
 TEST_F(mask, a_throttled_group_leaves_it_counting)
 {
 	struct perf_event_attr clock = event_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK);
-	struct perf_event_mmap_page *page;
 	int fd = open_owned(), sampler;
+	struct perf_event_mmap_page *page = map_event(fd);
 
 	/* The rate can be set only while the kernel may lower it too. */
 	set_for_test(SYSCTL("perf_cpu_time_max_percent"), 25);
 	ASSERT_EQ(0, set_for_test(SYSCTL("perf_event_max_sample_rate"), 1));
 	sampler = try_open(sampling(clock, 200000), -1, unit.owner, fd, 0);
 	ASSERT_GE(sampler, 0);
-	page = map_event(fd);
 
 	move_to_cpu(unit.owner);
 	for (int i = 0; i < 50; i++) {

@@ -165,32 +165,28 @@ static void fault_pages(void)
 	munmap(pages, size);
 }
 
-static long watched_words[3];
+static long watched_word;
 
-static void write_watched_words(void)
+static void write_watched_word(void)
 {
-	for (int i = 0; i < 3 * UNIT_OF_HITS; i++)
-		__atomic_store_n(&watched_words[i % 3], i, __ATOMIC_RELAXED);
+	for (int i = 0; i < UNIT_OF_HITS; i++)
+		__atomic_store_n(&watched_word, i, __ATOMIC_RELAXED);
 }
 
-struct perf_event_attr twin(int nr)
+bool copies_count(void)
 {
-	struct perf_event_attr attr = source.attr;
-
-	if (attr.type == PERF_TYPE_BREAKPOINT)
-		attr.bp_addr = (unsigned long)&watched_words[nr];
-	return attr;
+	return source.attr.type != PERF_TYPE_BREAKPOINT || access(MODEL("inject"), F_OK);
 }
 
 static const char *find_breakpoint(void)
 {
 	source.attr = event_attr(PERF_TYPE_BREAKPOINT, 0);
 	source.attr.bp_type = HW_BREAKPOINT_W;
-	source.attr.bp_addr = (unsigned long)watched_words;
-	source.attr.bp_len = sizeof(long);
+	source.attr.bp_addr = (unsigned long)&watched_word;
+	source.attr.bp_len = sizeof(watched_word);
 	source.attr.exclude_kernel = 1;
 	source.unit = UNIT_OF_HITS;
-	source.run = write_watched_words;
+	source.run = write_watched_word;
 	return can_open(source.attr) ? NULL : "no hardware breakpoints";
 }
 

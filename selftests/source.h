@@ -57,8 +57,8 @@ void exec_work(int units);
 /* Is @value what @units of work count? Says what was wrong if not. */
 bool is_count_of(__u64 value, int units);
 
-/* Twins 1 and 2 count the same work. An emulator reports only one breakpoint of an address. */
-struct perf_event_attr twin(int nr);
+/* Do several events on one thread all count? QEMU's x86 mixes up its breakpoints. */
+bool copies_count(void);
 /* The @nr-th of many events on the same PMU, all different, and not the work */
 struct perf_event_attr other_event(int nr);
 /* A sampling event that overflows @per_unit times in a unit of work */

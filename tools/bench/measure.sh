@@ -96,7 +96,7 @@ suite_move() {
 	measure move.mapped workload move-mapped instructions sleeping
 }
 
-# This needs a second CPU.
+# This needs three CPUs.
 suite_move_running() {
 	measure move.user workload move instructions user
 	measure move.kernel workload move instructions kernel

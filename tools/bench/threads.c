@@ -39,8 +39,12 @@ static void *live(void *how)
 
 	while (!strcmp(how, "sleeping"))
 		pause();
-	while (!strcmp(how, "kernel"))
-		sched_yield();
+
+	/* It waits for CPU 2 with preemption disabled: the worst case. */
+	if (!strcmp(how, "kernel")) {
+		for (int fd = open_on(attr_named("instructions"), -1, 2);;)
+			count_of(fd);
+	}
 
 	/* An emulator with one thread for all CPUs takes that as its cue to switch. */
 	for (;;)
@@ -49,6 +53,7 @@ static void *live(void *how)
 #else
 		asm volatile("");
 #endif
+	return NULL;
 }
 
 static pid_t start_thread(const char *how)
