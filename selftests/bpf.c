@@ -140,5 +140,5 @@ int load_dawdler(int rounds)
 		SET(0, 1), EXIT,
 	};
 
-	return load(BPF_PROG_TYPE_PERF_EVENT, insns, ARRAY_SIZE(insns));
+	return load(BPF_PROG_TYPE_KPROBE, insns, ARRAY_SIZE(insns));
 }

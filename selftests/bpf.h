@@ -25,7 +25,7 @@ struct watch read_watch(int map);
 /* A program for a kprobe or uprobe, or else a tracepoint. It says whether a hit counts. */
 int load_verdict(bool for_probe, bool counts);
 
-/* A program for a sampling event. It reads the clock @rounds times, and keeps the sample. */
+/* A program for a kprobe. It reads the clock @rounds times. */
 int load_dawdler(int rounds);
 
 #endif /* PERF_EXT_BPF_H */

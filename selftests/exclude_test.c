@@ -268,6 +268,23 @@ TEST_F(timed, the_parts_add_up)
 		  ns_of(single, IN_TASK) / 100);
 }
 
+/* Most of these windows see no interrupt that would put it right. */
+TEST_F(timed, it_starts_out_excluded)
+{
+	int whole = open_on(disabled(event), 0, -1);
+	int hardirq = open_in(only(HARDIRQ, event), SCOPE_TASK, whole);
+
+	if (!time_is_steady())
+		SKIP(return, "needs a clock that counts instructions");
+
+	for (int i = 0; i < 20; i++) {
+		event_ioctl(whole, PERF_EVENT_IOC_ENABLE);
+		burn("task", MS / 4);
+		event_ioctl(whole, PERF_EVENT_IOC_DISABLE);
+	}
+	EXPECT_LT(count_of(hardirq), count_of(whole) / 4);
+}
+
 TEST_F(timed, paused_and_excluded)
 {
 	int fd = open_event(only(HARDIRQ, event), SCOPE_TASK);

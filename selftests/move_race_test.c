@@ -8,6 +8,7 @@
 
 #include "bpf.h"
 #include "move.h"
+#include "probe.h"
 
 static atomic_bool done;
 
@@ -69,11 +70,6 @@ static void stop_runners(int rounds)
 		pthread_join(runners[i].thread, NULL);
 }
 
-static void one_unit(void)
-{
-	work(1);
-}
-
 PREPARED_FIXTURE(walker, race_prepare)
 OVER_SOURCE(walker, page_faults);
 
@@ -85,17 +81,38 @@ static __u64 head_of(struct perf_event_mmap_page *page)
 	return head;
 }
 
-/*
- * The thread spends its time between finding the event and writing the sample,
- * with interrupts on. This fails if a move does not wait for its CPU.
- */
-TEST_F(walker, no_sample_comes_after_the_call)
+static void map_code(void)
 {
-	int fd = open_movable(sampling(source.attr, 1), -1, -1), prog = load_dawdler(8000);
-	struct perf_event_mmap_page *page = map_event(fd);
-	struct runner *runner = start_runner(one_unit, other_cpu);
+	munmap(mmap(NULL, 1, PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 1);
+	work(1);
+}
 
-	ASSERT_EQ(0, ioctl(fd, PERF_EVENT_IOC_SET_BPF, prog));
+static void dawdle_at(const char *function)
+{
+	struct perf_event_attr probe;
+
+	must(kprobe_attr(&probe, function));
+	must(!ioctl(open_on(probe, 0, -1), PERF_EVENT_IOC_SET_BPF, load_dawdler(8000)));
+}
+
+/*
+ * The thread spends its time at two points between finding the event and
+ * publishing a record. An IPI that comes at the first leaves it at the second
+ * for long. This fails if a move does not wait for its CPU.
+ */
+TEST_F(walker, no_record_comes_after_the_call)
+{
+	struct perf_event_attr attr = source.attr;
+	struct perf_event_mmap_page *page;
+	struct runner *runner;
+	int fd;
+
+	attr.mmap = 1;
+	fd = open_movable(attr, -1, -1);
+	page = map_event(fd);
+	dawdle_at("perf_output_begin");
+	dawdle_at("perf_output_end");
+	runner = start_runner(map_code, other_cpu);
 
 	for (int i = 0; i < 20; i++) {
 		__u64 head = head_of(page);
@@ -112,12 +129,6 @@ TEST_F(walker, no_sample_comes_after_the_call)
 		ASSERT_EQ(head, head_of(page));
 	}
 	stop_runners(1);
-}
-
-static void map_code(void)
-{
-	munmap(mmap(NULL, 1, PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 1);
-	work(1);
 }
 
 /* Samples and side-band records both come from walks over lists. */

@@ -39,6 +39,9 @@ under_tools() {
 suite_events() {
 	local nr probe
 
+	# First, before the others leave timers and slabs behind
+	measure interrupt.0 workload interrupts task 0
+	measure forks workload forks 400
 	for nr in 0 1 2 4 64; do
 		measure "pipe.$nr" workload pipe instructions $nr
 	done
@@ -56,8 +59,6 @@ suite_events() {
 		measure "open.enabled.$nr" workload open enabled $nr
 	done
 	measure disable.4 workload toggle disable 4
-	measure interrupt.0 workload interrupts task 0
-	measure forks workload forks 1000
 	measure reopen workload reopen instructions
 }
 
@@ -121,9 +122,9 @@ suite_task_data() {
 	measure system-wide.5000 workload system-wide 5000
 }
 
-# under_stat CPU: what 500 intervals of two events do to their owner
+# under_stat CPU MS: what a second of such intervals does to the owner of two events
 under_stat() {
-	taskset -c "$1" perf stat -o /dev/null -I 2 --interval-count 1500 -C 1 \
+	taskset -c "$1" perf stat -o /dev/null -I "$2" --interval-count $((3000 / $2)) -C 1 \
 		-e test_uncore/config=0/,test_uncore/config=0/ 2>/dev/null &
 	workload disturbance 1 1000
 	wait $!
@@ -139,8 +140,9 @@ suite_remote() {
 	measure remote.owner workload remote 1 1000
 	measure remote.inside workload remote 3 1000
 	measure remote.outside workload remote 2 1000
-	measure remote.stat-inside under_stat 3
-	measure remote.stat-outside under_stat 2
+	measure remote.stat-inside under_stat 3 2
+	measure remote.stat-idle under_stat 3 3000
+	measure remote.stat-outside under_stat 2 2
 	echo "$before" >$period
 }
 

@@ -82,12 +82,14 @@ function gap(title, name) {
 	line(title, "", commas((new(name ".cost") - new(name ".parts")) / 2), "", "report")
 }
 
-function disturbance(title, outside, inside) {
+# Less the given wake-ups that the owner has anyway
+function disturbance(title, outside, inside, idle,    woken) {
 	outside = "arm64.remote." outside
 	inside = "arm64.remote." inside
-	line(title, commas(new(outside ".ipis")) " and " commas(new(outside ".wakeups")),
-	     commas(new(inside ".ipis")) " and " commas(new(inside ".wakeups")), "",
-	     "0: " (new(inside ".wakeups") ? "**missed**" : "met"))
+	woken = new(inside ".wakeups") > idle ? new(inside ".wakeups") - idle : 0
+	line(title, commas(new(outside ".ipis")) " and " commas(new(outside ".wakeups") - idle),
+	     commas(new(inside ".ipis")) " and " commas(woken), "",
+	     "0: " (woken || new(inside ".ipis") ? "**missed**" : "met"))
 }
 
 function move(title, name, limit) {
@@ -174,8 +176,9 @@ END {
 	     sprintf("%.3f", new("arm64.repeat.task.spread") / new("arm64.repeat.plain.spread")), "report")
 
 	heading("Reading another CPU's `test_uncore` event on arm64")
-	disturbance("IPIs and wake-ups of the owner for 1,000 reads, against outside the mask", "outside", "inside")
-	disturbance("The same for a second of `perf stat -I 2` with two events", "stat-outside", "stat-inside")
+	disturbance("IPIs and wake-ups of the owner for 1,000 reads, against outside the mask", "outside", "inside", 0)
+	disturbance("The same for a second of `perf stat -I 2` with two events", "stat-outside", "stat-inside",
+		    new("arm64.remote.stat-idle.wakeups"))
 	ratio("A read inside the mask, against one on the owner", new("arm64.remote.owner.cost"),
 	      new("arm64.remote.inside.cost"), "1.15")
 

@@ -21,7 +21,7 @@ static double kernel_bytes(void)
 	long kb, sum = 0;
 
 	/* Let RCU free what it has. */
-	usleep(200000);
+	sleep(6);
 	file = fopen("/proc/meminfo", "r");
 	must(file);
 	while (fgets(line, sizeof(line), file)) {

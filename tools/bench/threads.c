@@ -16,16 +16,19 @@
 
 void forks(int nr)
 {
-	double start = now(CLOCK_MONOTONIC);
+	double costs[ROUNDS];
 
+	must(nr <= ROUNDS);
 	for (int i = 0; i < nr; i++) {
+		double start = now(CLOCK_MONOTONIC);
 		pid_t child = fork();
 
 		if (!child)
 			_exit(0);
 		must(!exit_status(child));
+		costs[i] = now(CLOCK_MONOTONIC) - start;
 	}
-	printf("cost %.0f\n", (now(CLOCK_MONOTONIC) - start) / nr);
+	printf("cost %.0f\n", median(costs, nr));
 }
 
 static atomic_int last_tid;
