@@ -434,8 +434,10 @@ TEST_F(sample, a_new_period_does_not_resume)
 		EXPECT_EQ(0, samples_in_work(page));
 		EXPECT_TRUE(stays_at(fd, before));
 
+		/* Hits that come in bursts can have driven a frequency's period far up. */
 		resume_event(fd);
-		EXPECT_GT(samples_in_work(page), 0);
+		EXPECT_TRUE(samples_in_work(page) || (freq && source.unit && !source.limited));
+		EXPECT_GT(count_of(fd), before.value);
 		event_ioctl(fd, PERF_EVENT_IOC_DISABLE);
 	}
 }

@@ -132,13 +132,21 @@ added_lines() {
 		}'
 }
 
-# check_warnings BUILD PATTERN: sparse and W=1 on the changed C files that match.
+# The folder ARCH-check, in which every file that the series changes compiles
+configure_check() {
+	case $1 in
+	x86) configure patched x86-check x86-pci ;;
+	arm64) configure patched arm64-check arm64-acpi ;;
+	esac
+}
+
+# check_warnings ARCH PATTERN: sparse and W=1 on the changed C files that match.
 # Only new lines count: what the kernel already had is not ours to judge.
 check_warnings() {
 	local folder=$1-check objects
 
 	mapfile -t objects < <(added_lines | cut -d: -f1 | uniq | grep -E "$2" | sed -n 's/\.c$/.o/p')
-	configure patched "$folder" "$1"
+	configure_check "$1"
 	kbuild patched "$folder" W=1 prepare
 	(cd "$CACHE/patched/.build-$folder" && rm -f "${objects[@]}")
 	# Released versions of sparse lack this keyword, and kbuild then skips the check.

@@ -54,8 +54,8 @@ compile_patch() {
 job_each_patch() {
 	local patch
 
-	step config-x86 "Configuring x86" configure patched x86-check x86
-	step config-arm64 "Configuring arm64" configure patched arm64-check arm64
+	step config-x86 "Configuring x86" configure_check x86
+	step config-arm64 "Configuring arm64" configure_check arm64
 	for patch in $(series_list); do
 		counted patch "patch-${patch%%/*}-$(basename "$patch" | cut -c1-4)" "$patch" compile_patch "$patch"
 	done
@@ -102,7 +102,7 @@ with_clang() {
 	local out=$CACHE/patched/.build-$1-clang objects
 
 	mapfile -t objects < <(changed_c_files | objects_of "$2")
-	configure patched "$1-check" "$1"
+	configure_check "$1"
 	mkdir -p "$out"
 	cp "$CACHE/patched/.build-$1-check/.config" "$out"
 	arch_make "$1" -C "$CACHE/patched" O="$out" CC="$CLANG" LLVM_IAS=1 olddefconfig
