@@ -38,7 +38,7 @@ requirements() {
 		echo quilt:quilt shellcheck:shellcheck sparse:sparse python3-aiosmtpd:aiosmtpd
 		requirements mail ;;
 	clang) echo "$CLANG:$CLANG" ;;
-	docs) echo python3-sphinx:sphinx-build ;;
+	docs) echo python3-sphinx:sphinx-build graphviz:dot ;;
 	bench)
 		echo dwarves:pahole clang:clang llvm:llvm-strip gnuplot-nox:gnuplot \
 			libssl-dev:openssl/opensslv.h zlib1g-dev:zlib.h libzstd-dev:zstd.h ;;

@@ -117,16 +117,16 @@ job_clang() {
 
 # The kernel's Sphinx set-up, on the new pages alone
 build_docs() {
-	local docs=$SCRATCH/docs kernel=$CACHE/patched
+	local docs=$SCRATCH/docs/Documentation kernel=$CACHE/patched
 
-	mkdir "$docs"
+	mkdir -p "$docs"
+	ln -s "$kernel/MAINTAINERS" "$docs/.."
 	(cd "$ROOT/Documentation" && cp -r --parents driver-api userspace-api "$docs")
 	printf '%s\n' Pages ===== '' '.. toctree::' '   :glob:' '' '   driver-api/perf/index' \
 		'   userspace-api/*' >"$docs/index.rst"
-	srctree=$kernel PYTHONDONTWRITEBYTECODE=1 KERNELDOC=$kernel/tools/docs/kernel-doc \
+	srctree=$kernel PYTHONDONTWRITEBYTECODE=1 \
 		sphinx-build -W --keep-going -b html -c "$kernel/Documentation" \
-		-D "kerneldoc_srctree=$kernel" -D "kerneldoc_bin=$kernel/tools/docs/kernel-doc" \
-		"$docs" "$SCRATCH/html"
+		-D "kerneldoc_srctree=$kernel" "$docs" "$SCRATCH/html"
 }
 
 job_docs() {

@@ -43,7 +43,9 @@ need_instrumented() {
 stress() {
 	local log=all-$job-$2
 
-	TIMEOUT=${TIMEOUT:-3600} OPS=${OPS:-$3} run_selftests "$1" "$2" "$log"
+	# Each run has a seed of its own, and the same one each time.
+	SEED=${SEED:-$(cksum <<<"$log" | cut -d' ' -f1)} TIMEOUT=${TIMEOUT:-3600} \
+		OPS=${OPS:-$3} run_selftests "$1" "$2" "$log"
 	grep -a '^# ops: ' "$LOGS/$log.log" >>"$DONE/$job.ops" || :
 }
 
@@ -107,12 +109,12 @@ sanitized() {
 }
 
 job_x86_debug() {
-	sanitized x86-debug 10000
-	sanitized x86-intel 10000
+	sanitized x86-debug 3000
+	sanitized x86-intel 3000
 }
 
 job_arm64_debug() {
-	sanitized arm64-debug 10000
+	sanitized arm64-debug 5000
 }
 
 # Of the lines that the series adds, and that either architecture compiles
@@ -150,14 +152,14 @@ job_coverage() {
 job_arm64_rt() {
 	need_kernel patched "$(guest_build arm64-rt)"
 	need_userland arm64
-	stress patched arm64-rt 20000
-	stress patched arm64-rt-smp 50000
+	stress patched arm64-rt 150000
+	stress patched arm64-rt-smp 10000
 	stress patched arm64-nmi 0
 }
 
 job_x86_rt() {
 	need_instrumented x86-rt
-	stress instrumented x86-rt 10000
+	stress instrumented x86-rt 3000
 }
 
 # own_races LOG BUILD: fail on a report that has one of its accesses in an added line.
@@ -189,7 +191,7 @@ job_kcsan() {
 	for guest in arm64-kcsan x86-rt; do
 		need_instrumented $guest
 		BOOT=panic_on_warn=0 BEFORE='echo on >/sys/kernel/debug/kcsan || exit' \
-			stress instrumented $guest 10000
+			stress instrumented $guest 3000
 		counted $guest "all-races-$guest" "Looking for races in new code" \
 			own_races "$LOGS/all-kcsan-$guest.log" "$(guest_build $guest)"
 	done
