@@ -522,6 +522,8 @@ TEST_F(misc, a_tracepoint_adds_up_exactly)
 	for (int i = 0; i < 20; i++) {
 		hit_everywhere();
 		spin_ms(5);
+		/* On PREEMPT_RT the tick may raise none, but this timer does. */
+		usleep(1000);
 	}
 	split = stop_split(fds);
 
