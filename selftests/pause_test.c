@@ -414,13 +414,16 @@ static int samples_in_work(struct perf_event_mmap_page *page)
 
 TEST_F(sample, a_new_period_does_not_resume)
 {
+	/* Where overflows are slow to handle, the kernel would lower the rate. */
+	set_for_test(SYSCTL("perf_event_max_sample_rate"), 100000);
+	set_for_test(SYSCTL("perf_cpu_time_max_percent"), 100);
+
 	for (int freq = 0; freq < 2; freq++) {
 		struct perf_event_attr attr = source_sampler(2);
 		struct perf_event_mmap_page *page;
 		struct reading before;
 		int fd;
 
-		set_for_test(SYSCTL("perf_event_max_sample_rate"), 100000);
 		attr.freq = freq;
 		attr.sample_period = freq ? 500 : attr.sample_period;
 		fd = open_event(attr, SCOPE_TASK);
