@@ -35,7 +35,7 @@ For every target:
   CACHE=DIR       downloads, builds and logs (default ~/.cache/perf_ext)
   BASE_URL=URL    take Linux from this git repository's tag, not from Debian
   JOBS=N          compile jobs (default: one for each CPU)
-  TIMEOUT=N       seconds that a guest may run (default 900)
+  TIMEOUT=N       seconds that a guest may run (default 1800)
 endef
 
 # The scripts run the kernel's make, which must not inherit our variables.

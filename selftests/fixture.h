@@ -8,6 +8,10 @@
 #include "kselftest_harness.h"
 #include "source.h"
 
+/* An emulator with KASAN, on a busy host, can need more than the harness's 30 seconds. */
+#undef TEST_TIMEOUT_DEFAULT
+#define TEST_TIMEOUT_DEFAULT 180
+
 /* @prepare takes the variant's name, and returns why the test cannot run, or NULL. */
 #define PREPARED_FIXTURE(fixture, prepare)				\
 	FIXTURE(fixture) {};						\

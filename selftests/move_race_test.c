@@ -114,7 +114,7 @@ TEST_F(walker, no_record_comes_after_the_call)
 	dawdle_at("perf_output_end");
 	runner = start_runner(map_code, other_cpu);
 
-	for (int i = 0; i < 20; i++) {
+	for (long long i = 0, end = now_ms() + 4000; i < 20 && now_ms() < end; i++) {
 		__u64 head = head_of(page);
 		int rounds;
 

@@ -117,7 +117,7 @@ prepare_guest() {
 # run_guest SOURCE GUEST SCRIPT [NAME=FILE]...: print the console. Fail if the
 # script does, on a timeout, and on any complaint of the kernel.
 run_guest() {
-	local console=$SCRATCH/console limit=${TIMEOUT:-900} result=0
+	local console=$SCRATCH/console limit=${TIMEOUT:-1800} result=0
 
 	prepare_guest "$@"
 	timeout --foreground -k 5 "$limit" "${qemu[@]}" -serial stdio </dev/null \

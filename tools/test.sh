@@ -28,8 +28,7 @@ if [[ ${GUEST:-none} == none && -z ${T:-} ]]; then
 	rig_tests
 	release_tests
 fi
-for guest in "${guests[@]}"; do
-	build=$(guest_build "$guest")
+for build in $(for guest in "${guests[@]}"; do guest_build "$guest"; done | uniq); do
 	need_kernel "$kernel" "$build"
 	need_userland "${build%%-*}"
 done
