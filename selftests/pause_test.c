@@ -432,6 +432,9 @@ TEST_F(sample, a_new_period_does_not_resume)
 
 		pause_event(fd);
 		before = read_event(fd);
+		/* A clock has turned its frequency into a period for good. */
+		if (freq && attr.type == PERF_TYPE_SOFTWARE)
+			attr.sample_period = 1000000000 / attr.sample_freq;
 		ASSERT_EQ(0, ioctl(fd, PERF_EVENT_IOC_PERIOD, &attr.sample_period));
 		ASSERT_EQ(0, ioctl(fd, PERF_EVENT_IOC_REFRESH, 1000000));
 		EXPECT_EQ(0, samples_in_work(page));
