@@ -7,6 +7,7 @@ run_kselftest() {
 
 	# Compiling in the guest would take an hour. It finds all up to date.
 	mkdir -p "$out"
+	[[ -e $out/.config ]] || KBUILD_OUTPUT=$out make -C "$CACHE/patched" tinyconfig
 	KBUILD_OUTPUT=$out make -j"$JOBS" -C "$CACHE/patched" kselftest-all TARGETS=perf_ext
 
 	# The guest can write only to that folder.
