@@ -13,8 +13,9 @@
 
 BRANCH=perf_ext
 
+# git can leave a repack running, which must not keep the cache's lock.
 in_tree() {
-	git -C "$TREE" "$@"
+	git -C "$TREE" "$@" 9>&-
 }
 
 # Commit as the user, if git knows who that is.
