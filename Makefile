@@ -17,6 +17,7 @@ make shell    open a shell in the patched kernel, with perf and the selftests
                 KVM=1               use KVM and the host's PMU
                 KERNEL=unpatched    boot a kernel without the series
                 RUN='COMMAND'       run one command in place of the shell
+                FILES='a "b c" dir/'   copy these to /host in the guest, executable
 make bench    measure the unpatched and the patched kernel, and bperf, in QEMU;
               rewrite the table and the chart of Documentation/performance.md
 make bench-native   run the same workloads on this machine's kernel

@@ -4,6 +4,8 @@
 
 # shellcheck source=tools/lib.sh
 . "$(dirname "$0")/lib.sh"
+# shellcheck source=tools/debian-tools.sh
+. "$ROOT/tools/debian-tools.sh"
 
 # play GUEST SCENE...
 play() {
@@ -25,10 +27,12 @@ build_programs() {
 }
 
 need source build arm64
+need_debian_tools "${MIX_TOOLS[@]}"
 need_kernel patched arm64
 need_userland arm64
 step demo-programs "Building the demo's programs" build_programs
-step demo "Running the demo on arm64, where QEMU counts every instruction" \
-	play arm64-icount share trace contexts move
+step demo-tools "Running the demo on arm64, where QEMU counts every instruction" \
+	run_with_tools patched "${MIX_TOOLS[*]}" mix demo-tools
+step demo "Running its further scenes" play arm64-icount share trace contexts move
 step demo-smp "Running its last scene on four CPUs" play arm64-bench remote
-sed -s '/^guest: exit/,$d' "$LOGS/demo.log" "$LOGS/demo-smp.log"
+sed -s '/^guest: exit/,$d' "$LOGS"/demo{-tools,,-smp}.log

@@ -24,7 +24,7 @@ requirements() {
 	build)
 		echo gcc:gcc libc6-dev:stdio.h bc:bc bison:bison flex:flex perl:perl \
 			rsync:rsync ccache:ccache libelf-dev:gelf.h pkgconf:pkg-config \
-			python3:python3 ;;
+			python3:python3 cpio:cpio ;;
 	arm64)
 		echo qemu-system-arm:qemu-system-aarch64
 		[[ -z $(cross_prefix arm64) ]] || echo gcc-aarch64-linux-gnu:aarch64-linux-gnu-gcc \
@@ -92,12 +92,17 @@ private_apt() {
 	shift 2
 
 	mkdir -p "$dir"/{lists/partial,cache/archives/partial,parts}
-	echo "$line" >"$dir/sources.list"
 	options=(-oDir::Etc::SourceList="$dir/sources.list" -oDir::Etc::SourceParts="$dir/parts"
 		-oDir::State::Lists="$dir/lists" -oDir::Cache="$dir/cache"
 		-oDir::State::status=/dev/null -oAPT::Sandbox::User="$(id -un)"
-		-oAPT::Architecture="$arch" -oAPT::Architectures="$arch" -oAcquire::Retries=3)
-	apt-get "${options[@]}" update
+		-oAPT::Architecture="$arch" -oAPT::Architectures="$arch" -oAcquire::Retries=3
+		-oDir::Cache::pkgcache=pkgcache.bin)
+	if [[ $(cat "$dir/updated" 2>/dev/null) != "$line" ]]; then
+		rm -f "$dir/updated"
+		echo "$line" >"$dir/sources.list"
+		apt-get "${options[@]}" update
+		echo "$line" >"$dir/updated"
+	fi
 	apt-get "${options[@]}" "$@"
 }
 

@@ -172,10 +172,59 @@ test_verdicts() {
 	fails_with 'never ended' eval "(judge_console '$file')"
 }
 
+test_refused_files() {
+	# If a refusal is missing, the run still ends before it installs or builds anything.
+	refused() {
+		CACHE=$PWD/cache BASE_URL=file://$PWD/none OS_RELEASE=/dev/null \
+			fails_with "$1" make -C "$ROOT" shell RUN=true FILES="$2"
+		[[ ! -e cache ]] || die "FILES=$2 was refused too late"
+	}
+
+	mkdir -p "$SCRATCH"/refused/{one,two}
+	cd "$SCRATCH/refused" || exit
+	touch one/same two/same 'a b'
+	mkfifo pipe
+
+	refused "'$PWD/missing' does not exist" "'$PWD/one' '$PWD/missing'"
+	refused 'a name with a space' "$PWD/a b"
+	refused 'quote that is not closed' "'$PWD/a b"
+	refused 'would both be /host/same' "'$PWD/one/same' '$PWD/two/same'"
+	refused 'would both be /host/one' "'$PWD/one/' '$PWD/two/../one/.'"
+	refused 'neither a file nor a folder' "'$PWD/pipe'"
+}
+
+# test_files_in_guest SOURCE GUEST
+test_files_in_guest() {
+	local file
+
+	mkdir -p "$SCRATCH"/files/{'dir/sub dir',dir/empty,far}
+	cd "$SCRATCH/files" || exit
+	for file in plain 'in quotes' 'with backslash' 'dir/sub dir/deep' far/target; do
+		printf '#!/bin/sh\necho "ran %s"\n' "$file" >"$file"
+		chmod 600 "$file"
+	done
+	ln -s far/target link
+	ln -s 'sub dir/deep' dir/link
+
+	add_host_files 'plain "in quotes" with\ backslash dir/ link'
+	cat >"$SCRATCH/script" <<-'EOF'
+		set -e
+		cd /host
+		for file in plain 'in quotes' 'with backslash' 'dir/sub dir/deep' dir/link link; do
+			"./$file"
+		done
+		[ -d dir/empty ]
+	EOF
+	run_guest "$1" "$2" "$SCRATCH/script"
+	printf 'ran %s\n' plain 'in quotes' 'with backslash' 'dir/sub dir/deep'{,} far/target |
+		diff - <(grep -a '^ran ' "$SCRATCH/console")
+}
+
 rig_tests() {
 	local name
 
-	for name in round_trip newer_patches own_kernel merged_topic wrong_base other_distribution verdicts; do
+	for name in round_trip newer_patches own_kernel merged_topic wrong_base other_distribution verdicts \
+		refused_files; do
 		counted rig "rig-$name" "The rig: ${name//_/ }" "test_$name"
 	done
 }

@@ -4,6 +4,8 @@
 
 # shellcheck source=tools/lib.sh
 . "$(dirname "$0")/lib.sh"
+# shellcheck source=tools/host-files.sh
+. "$ROOT/tools/host-files.sh"
 
 default=arm64
 [[ ${KVM:-0} == 0 ]] || default=$(uname -m)
@@ -20,6 +22,7 @@ if [[ ${KVM:-0} != 0 ]]; then
 	[[ -r /dev/kvm && -w /dev/kvm ]] || die "KVM=1 needs access to /dev/kvm"
 fi
 
+add_host_files "${FILES:-}"
 need_kernel "$kernel" "$build"
 need_userland "${build%%-*}"
 

@@ -11,6 +11,8 @@
 . "$ROOT/tools/results.sh"
 # shellcheck source=tools/checks.sh
 . "$ROOT/tools/checks.sh"
+# shellcheck source=tools/debian-tools.sh
+. "$ROOT/tools/debian-tools.sh"
 # shellcheck source=tools/test-all/guests.sh
 . "$ROOT/tools/test-all/guests.sh"
 # shellcheck source=tools/test-all/builds.sh
@@ -19,11 +21,15 @@
 . "$ROOT/tools/test-all/upstream.sh"
 # shellcheck source=tools/test-all/kselftest.sh
 . "$ROOT/tools/test-all/kselftest.sh"
+# shellcheck source=tools/test-all/real-tools.sh
+. "$ROOT/tools/test-all/real-tools.sh"
+# shellcheck source=tools/test-all/plots.sh
+. "$ROOT/tools/test-all/plots.sh"
 # shellcheck source=tools/test-all/mutants.sh
 . "$ROOT/tools/test-all/mutants.sh"
 
 ALL_JOBS=(x86_debug arm64_debug coverage arm64_rt x86_rt arm64_kcsan compat
-	each_patch configs clang docs sharing_alone upstream kselftest mutants)
+	each_patch configs clang docs sharing_alone upstream kselftest real_tools plots mutants)
 
 read -ra jobs <<<"${JOB:-${ALL_JOBS[*]}}"
 for job in "${jobs[@]}"; do
@@ -33,7 +39,7 @@ done
 need source build arm64 x86
 need_source patched
 DONE=$CACHE/test-all/$(cd "$ROOT" && {
-	echo "$(<"$CACHE/patched.tree") ${SEED:-} ${OPS:-}"
+	echo "$(<"$CACHE/patched.tree") ${SEED:-} ${OPS:-} ${PLOTS:-} ${GUEST:-}"
 	find configs tools -type f | sort | xargs cat
 } | sha256sum | cut -c1-16)
 mkdir -p "$DONE"

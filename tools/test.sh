@@ -10,6 +10,8 @@
 . "$ROOT/tools/checks.sh"
 # shellcheck source=tools/release-tests.sh
 . "$ROOT/tools/release-tests.sh"
+# shellcheck source=tools/host-files.sh
+. "$ROOT/tools/host-files.sh"
 
 kernel=${KERNEL:-patched}
 
@@ -42,6 +44,8 @@ for guest in "${guests[@]}"; do
 	fi
 done
 [[ -z ${beside:-} ]] || wait "$beside"
+[[ -n ${T:-} || " ${guests[*]} " != *' arm64-icount '* ]] ||
+	counted rig rig-files-in-guest "The rig: files in a guest" test_files_in_guest "$kernel" arm64-icount
 
 # A test that skips everywhere proves nothing. That takes all guests to know.
 every_guest=
