@@ -33,6 +33,8 @@
 /* Above any that an open returns */
 #define FIRST_FD	512
 #define NR_STEPS	16
+/* The events that are kept through an unplugging of their CPU */
+#define NR_SURVIVORS	3
 #define NOBODY		65534
 /* How many operations lie between two changes to the machine */
 #define PACE		100
@@ -152,6 +154,8 @@ static struct perf_event_attr random_attr(int slot)
 	attr.exclude_kernel |= is_nobody() && !one_in(8);
 	attr.disabled = one_in(5);
 	attr.no_share = one_in(8);
+	attr.exclude_guest = one_in(3);
+	attr.exclude_hv = one_in(4);
 	attr.start_paused = one_in(8);
 	attr.enable_on_exec = one_in(8);
 	attr.remove_on_exec = one_in(8) && !attr.enable_on_exec;
@@ -428,19 +432,51 @@ static void remove_pmu(void)
 	tally(ops, "pmu_removal");
 }
 
+/* For the other threads to use */
+static void put_in_slot(int fd, int cpu)
+{
+	int slot = BANK + roll(NR_SLOTS - BANK);
+
+	if (fd < 0)
+		return;
+
+	places[slot] = (struct place) { .pid = -1, .cpu = cpu };
+	must(dup3(fd, FIRST_FD + slot, O_CLOEXEC) >= 0);
+	close(fd);
+}
+
 static void unplug_cpu(void)
 {
-	if (!hotplug_cpu || set_cpu_online(hotplug_cpu, false))
+	int survivors[NR_SURVIVORS];
+
+	if (!hotplug_cpu)
 		return;
+
+	for (int i = 0; i < NR_SURVIVORS; i++)
+		survivors[i] = try_open(source.attr, -1, hotplug_cpu, -1, 0);
+	must(!set_cpu_online(hotplug_cpu, false));
 
 	let_others_run();
 	must(!set_cpu_online(hotplug_cpu, true));
 	tally(ops, "hotplug");
+
+	/* They have outlived their CPU, and now have new events to follow. */
+	for (int i = 0; i < NR_SURVIVORS; i++) {
+		int fresh = try_open(pinned(source.attr), -1, hotplug_cpu, -1, 0);
+
+		check("enable", -1, ioctl(survivors[i], PERF_EVENT_IOC_ENABLE, 0), ANY_CALL);
+		put_in_slot(survivors[i], hotplug_cpu);
+		put_in_slot(fresh, hotplug_cpu);
+	}
 }
 
 static void flip_sysctls(void)
 {
-	must(!write_text(SYSCTL("perf_event_share"), "%d", !one_in(3)));
+	/* After -1 the witnesses share no more, so that comes late. */
+	bool late = ops_done(ops) > wanted_ops / 4 * 3;
+
+	must(!write_text(SYSCTL("perf_event_share"), "%d", one_in(3) ? -late : 1));
+	write_text(TEST_CORE("vm"), "%d", roll(2));
 	must(!write_text(SYSCTL("perf_event_paranoid"), "%d", 1 + roll(2)));
 	tally(ops, "sysctl");
 }
@@ -482,6 +518,7 @@ void chaos_start(long nr_ops, pid_t pid, bool remove_uncore)
 	/* It owns a unit of test_uncore, and is neither home_cpu nor other_cpu. */
 	hotplug_cpu = other_cpu > 1 && !set_cpu_online(1, true) ? 1 : 0;
 	must(!set_for_test(SYSCTL("perf_event_paranoid"), 2));
+	write_at_end(TEST_CORE("vm"), "0");
 
 	if (tracepoint_attr(&tracepoint, "syscalls", "sys_enter_getppid"))
 		open_event(disabled(tracepoint), SCOPE_TASK);

@@ -305,3 +305,11 @@ void spin_ms(int ms)
 		for (int i = 0; i < 10000; i++)
 			asm volatile("");
 }
+
+__u64 now_ns(void)
+{
+	struct timespec time;
+
+	clock_gettime(CLOCK_MONOTONIC_RAW, &time);
+	return time.tv_sec * 1000000000ULL + time.tv_nsec;
+}

@@ -70,5 +70,6 @@ int partner_end(struct partner *partner);
 
 int exit_status(pid_t pid);
 void spin_ms(int ms);
+__u64 now_ns(void);
 
 #endif /* PERF_EXT_MACHINE_H */

@@ -354,6 +354,40 @@ TEST_F(trace, back_to_the_thread_whose_exec_removed_it)
 	EXPECT_EXACT(fd, 3);
 }
 
+/* The kernel's instructions in an attach, for each member of a group on one buffer */
+static __u64 cost_of_attach(int nr, pid_t pid)
+{
+	struct perf_event_attr dummy = event_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+	int leader = open_movable(dummy, -1, -1);
+	__u64 cost;
+
+	map_event(leader);
+	for (int i = 1; i < nr; i++)
+		must(!ioctl(open_movable(dummy, -1, leader), PERF_EVENT_IOC_SET_OUTPUT, leader));
+
+	cost = read_meter();
+	must(!attach(leader, pid));
+	cost = read_meter() - cost;
+
+	must(!detach(leader));
+	return cost / nr;
+}
+
+TEST_F(trace, the_cost_is_linear_in_the_group)
+{
+	const char *missing = meter_prepare();
+	struct partner worker;
+	__u64 few;
+
+	if (missing)
+		SKIP(return, "%s", missing);
+
+	start_worker(&worker, -1);
+	few = cost_of_attach(100, worker.pid);
+	EXPECT_LT(cost_of_attach(1000, worker.pid), few * 3 / 2);
+	EXPECT_EQ(0, partner_end(&worker));
+}
+
 SOURCE_FIXTURE(probe)
 OVER_SOURCE(probe, kprobe);
 OVER_SOURCE(probe, uprobe);

@@ -392,6 +392,26 @@ TEST_F(counter, a_pause_lasts_through_a_move)
 	EXPECT_EXACT(fd, 2);
 }
 
+SOURCE_FIXTURE(peek)
+OVER_SOURCE(peek, test_core);
+
+/* The shared counter runs on, so who reads the register must be told to leave it alone. */
+TEST_F(peek, a_paused_member_shows_no_counter)
+{
+	int fd = open_event(source.attr, SCOPE_CPU);
+
+	open_event(source.attr, SCOPE_CPU);
+	work(1);
+	pause_event(fd);
+	work(2);
+	EXPECT_EQ(-EAGAIN, write_text(TEST_CORE("peek"), "%d", fd));
+
+	resume_event(fd);
+	ASSERT_EQ(0, write_text(TEST_CORE("peek"), "%d", fd));
+	work(4);
+	EXPECT_TRUE(is_count_of(read_number(TEST_CORE("peek")), 5));
+}
+
 SOURCE_FIXTURE(sample)
 OVER_SOURCE(sample, cpu);
 OVER_SOURCE(sample, fixed);

@@ -162,14 +162,6 @@ static void fault(void)
 	next += getpagesize();
 }
 
-static __u64 now(void)
-{
-	struct timespec time;
-
-	clock_gettime(CLOCK_MONOTONIC_RAW, &time);
-	return time.tv_sec * 1000000000ULL + time.tv_nsec;
-}
-
 /* Threads that read one event in every way, until they are stopped */
 static struct reader {
 	pthread_t thread;
@@ -396,7 +388,7 @@ TEST_F(any, readers_race_with_the_owner)
 	map_event(sampler);
 
 	start_readers(fd);
-	for (until = now() + 1500000000; now() < until || injected < 100;) {
+	for (until = now_ns() + 1500000000; now_ns() < until || injected < 100;) {
 		for (int i = 0; i < 10; i++, injected++) {
 			inject_one();
 			usleep(100);
@@ -423,7 +415,7 @@ TEST_F(any, no_reader_undoes_a_reset)
 
 	invite_races();
 	start_readers(fd);
-	for (__u64 until = now() + 500000000; now() < until;) {
+	for (__u64 until = now_ns() + 500000000; now_ns() < until;) {
 		inject_one();
 		event_ioctl(fd, PERF_EVENT_IOC_RESET);
 		usleep(100);
@@ -580,20 +572,20 @@ TEST_F(uncore, an_open_event_follows_the_mask)
 /* The register wraps after each of the timer's updates. */
 TEST_F(uncore, nanoseconds_add_up)
 {
-	__u64 before_open = now(), after_open;
+	__u64 before_open = now_ns(), after_open;
 	int fd;
 
 	invite_races();
 	unit.attr.config = 0;
 	fd = open_owned();
-	after_open = now();
+	after_open = now_ns();
 
 	start_readers(fd);
-	while (now() < after_open + 300000000) {
-		__u64 least = now() - after_open, count = count_of(fd);
+	while (now_ns() < after_open + 300000000) {
+		__u64 least = now_ns() - after_open, count = count_of(fd);
 
 		ASSERT_GE(count, least);
-		ASSERT_LE(count, now() - before_open);
+		ASSERT_LE(count, now_ns() - before_open);
 	}
 	EXPECT_EQ(0, stop_readers());
 }

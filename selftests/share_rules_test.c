@@ -98,8 +98,48 @@ TEST_F(rules, the_sysctl_applies_to_later_events)
 	EXPECT_EQ(before - 2, free_counters(SCOPE_TASK));
 
 	EXPECT_EQ(-EINVAL, set_for_test(SYSCTL("perf_event_share"), 2));
-	EXPECT_EQ(-EINVAL, set_for_test(SYSCTL("perf_event_share"), -1));
+	EXPECT_EQ(-EINVAL, set_for_test(SYSCTL("perf_event_share"), -2));
 	EXPECT_EQ(1, read_number(SYSCTL("perf_event_share")));
+}
+
+TEST_F(rules, minus_one_ends_sharing_and_loses_no_count)
+{
+	int cpu = open_event(source.attr, SCOPE_CPU);
+	int task = open_event(inherited(source.attr), SCOPE_TASK), spare;
+	struct partner child;
+
+	if (partner_fork(&child)) {
+		for (; partner_wait(&child); partner_wake(&child))
+			work(1);
+		_exit(0);
+	}
+	work(1);
+	partner_turn(&child);
+
+	ASSERT_EQ(0, set_for_test(SYSCTL("perf_event_share"), -1));
+	work(1);
+	partner_turn(&child);
+	EXPECT_STREQ("sysctl", sharing(cpu));
+	EXPECT_STREQ("sysctl", sharing(task));
+	EXPECT_STREQ("sysctl", sharing(open_event(disabled(source.attr), SCOPE_TASK)));
+	EXPECT_EXACT(cpu, 4);
+	EXPECT_EXACT(task, 4);
+	EXPECT_EQ(0, partner_end(&child));
+	close(cpu);
+	close(task);
+
+	/* The counters part at once. Those events stay apart, and later ones share again. */
+	ASSERT_EQ(0, set_for_test(SYSCTL("perf_event_share"), 1));
+	spare = free_counters(SCOPE_TASK);
+	for (int i = 0; i < 2; i++)
+		open_event(held(), SCOPE_CPU);
+	ASSERT_EQ(0, set_for_test(SYSCTL("perf_event_share"), -1));
+	EXPECT_EQ(spare - 2, free_counters(SCOPE_TASK));
+
+	ASSERT_EQ(0, set_for_test(SYSCTL("perf_event_share"), 1));
+	for (int i = 0; i < 2; i++)
+		open_event(held(), SCOPE_CPU);
+	EXPECT_EQ(spare - 3, free_counters(SCOPE_TASK));
 }
 
 TEST_F(rules, exclusive_groups_and_other_pmus)
@@ -118,9 +158,9 @@ TEST_F(rules, exclusive_groups_and_other_pmus)
 	EXPECT_STREQ("pmu", sharing(open_event(attr, SCOPE_TASK)));
 }
 
-TEST_F(rules, any_difference_keeps_events_apart)
+TEST_F(rules, a_difference_in_the_count_keeps_events_apart)
 {
-	struct perf_event_attr attrs[8];
+	struct perf_event_attr attrs[5];
 	int fds[ARRAY_SIZE(attrs)];
 
 	for (int i = 0; i < ARRAY_SIZE(attrs); i++)
@@ -128,19 +168,13 @@ TEST_F(rules, any_difference_keeps_events_apart)
 	attrs[1] = disabled(other_event(0));
 	attrs[2].exclude_user ^= 1;
 	attrs[3].exclude_kernel ^= 1;
-	attrs[4].exclude_hv ^= 1;
-	attrs[5].exclude_host ^= 1;
-	attrs[6].exclude_guest ^= 1;
-	attrs[7].exclude_idle ^= 1;
+	attrs[4].exclude_host ^= 1;
 
-	/* Not every PMU takes every bit. */
+	for (int i = 0; i < ARRAY_SIZE(attrs); i++)
+		fds[i] = open_event(attrs[i], SCOPE_TASK);
 	for (int i = 0; i < ARRAY_SIZE(attrs); i++) {
-		fds[i] = try_open(attrs[i], 0, -1, -1, 0);
-		ASSERT_TRUE(fds[i] >= 0 || i > 3);
-	}
-	for (int i = 0; i < ARRAY_SIZE(attrs); i++) {
-		if (fds[i] >= 0)
-			EXPECT_STREQ("alone", sharing(fds[i])) TH_LOG("difference %d", i);
+		EXPECT_STREQ("alone", sharing(fds[i]))
+			TH_LOG("difference %d", i);
 	}
 }
 

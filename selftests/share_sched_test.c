@@ -117,20 +117,62 @@ TEST_F(sched, rotation_starves_nobody)
 	}
 }
 
-/* Rotated one by one, the copies would leave the other event a 200th of the time. */
-TEST_F(sched, copies_rotate_as_one)
+static int percent_of(int fd)
 {
-	struct reading reading;
-	int other;
+	struct reading reading = read_event(fd);
+
+	return reading.running * 100 / reading.enabled;
+}
+
+/* Each copy has a turn of its own, and the others run with it. */
+TEST_F(sched, copies_run_together)
+{
+	int copies[8], other;
 
 	leave_counters(1);
-	for (int i = 0; i < 200; i++)
-		open_event(A, SCOPE_TASK);
+	for (int i = 0; i < ARRAY_SIZE(copies); i++)
+		copies[i] = open_event(A, SCOPE_TASK);
 	other = open_event(B, SCOPE_TASK);
 
 	spin_ms(400);
-	reading = read_event(other);
-	EXPECT_GT(reading.running, reading.enabled / 10);
+	for (int i = 0; i < ARRAY_SIZE(copies); i++)
+		EXPECT_GT(percent_of(copies[i]), 50);
+	EXPECT_TRUE(gets_a_turn(other));
+}
+
+/* Without sharing, B would run for 2 turns in 8. Now it also runs whenever two copies do. */
+TEST_F(sched, a_saved_counter_goes_to_a_group_that_waits)
+{
+	int waiting;
+
+	leave_counters(2);
+	for (int i = 0; i < 6; i++)
+		open_event(A, SCOPE_TASK);
+	waiting = open_event(B, SCOPE_TASK);
+	open_event(other_event(2), SCOPE_TASK);
+
+	spin_ms(400);
+	EXPECT_GT(percent_of(waiting), 50);
+}
+
+/* The siblings of a group that ran only by sharing have no more claim than it had. */
+TEST_F(sched, a_group_that_rides_falls_apart)
+{
+	int leader, sibling, pin;
+
+	leave_counters(2);
+	for (int i = 0; i < 2; i++)
+		open_event(pinned(A), SCOPE_CPU);
+	leader = open_event(A, SCOPE_TASK);
+	sibling = open_in(B, SCOPE_TASK, leader);
+	open_wide_group(other_event(10), SCOPE_TASK);
+	ASSERT_TRUE(gets_a_turn(sibling));
+
+	close(leader);
+	EXPECT_TRUE(gets_a_turn(sibling));
+	pin = open_event(pinned(other_event(2)), SCOPE_TASK);
+	spin_ms(20);
+	EXPECT_TRUE(is_full(pin));
 }
 
 TEST_F(sched, pinned_events_displace_flexible_sharers)
@@ -297,6 +339,25 @@ TEST_F(faults, each_step_of_a_transaction_fails)
 	ASSERT_EQ(0, ioctl(leader, PERF_EVENT_IOC_DISABLE, PERF_IOC_FLAG_GROUP));
 	close(steady);
 	EXPECT_EQ(0, read_number(TEST_CORE("in_use")));
+}
+
+TEST_F(faults, rotation_ends_when_all_groups_fit_again)
+{
+	long long calls;
+	int extra;
+
+	for (int i = 0; i < 8; i++)
+		open_event(other_event(i / 2), SCOPE_CPU);
+	extra = open_event(other_event(4), SCOPE_CPU);
+	ASSERT_TRUE(gets_a_turn(extra));
+	close(extra);
+
+	/* A shortage is remembered for up to two seconds. */
+	usleep(2200000);
+	calls = read_number(TEST_CORE("calls"));
+	usleep(100000);
+	EXPECT_EQ(calls, read_number(TEST_CORE("calls")));
+	EXPECT_EQ(4, read_number(TEST_CORE("in_use")));
 }
 
 TEST_F(faults, a_follower_needs_no_transaction)

@@ -373,6 +373,91 @@ TEST_F(uprobes, an_event_after_one_that_waits_for_exec)
 	EXPECT_EXACT(fd, 1);
 }
 
+/* Without sharing, each event of the uprobe PMU puts its own breakpoint in. */
+SOURCE_FIXTURE(second)
+OVER_SOURCE(second, uprobe);
+
+TEST_F(second, after_the_breakpoint_was_discarded)
+{
+	void *page = (void *)((unsigned long)probed_function & -getpagesize());
+	int fd;
+
+	open_event(source.attr, SCOPE_TASK);
+	ASSERT_EQ(0, madvise(page, getpagesize(), MADV_DONTNEED));
+	fd = open_event(source.attr, SCOPE_TASK);
+	work(1);
+	EXPECT_EXACT(fd, 1);
+}
+
+/* The contexts are swapped, so the event that saw the exec can be the parent's. */
+TEST_F(second, after_the_exec_of_a_child)
+{
+	struct perf_event_attr waiting = inherited(disabled(source.attr));
+	pid_t child;
+	int fd;
+
+	waiting.enable_on_exec = 1;
+	open_event(waiting, SCOPE_TASK);
+	child = exec_and_hold(0);
+
+	fd = open_event(source.attr, SCOPE_TASK);
+	work(1);
+	EXPECT_EXACT(fd, 1);
+	EXPECT_EQ(0, let_go(child));
+}
+
+SOURCE_FIXTURE(hit)
+OVER_SOURCE(hit, tracepoint);
+
+static bool find_function(const char *name, __u64 *start, __u64 *end)
+{
+	FILE *symbols = fopen("/proc/kallsyms", "r");
+	unsigned long long address;
+	char symbol[512];
+
+	*start = 0;
+	*end = 0;
+	while (symbols && *end <= *start &&
+	       fscanf(symbols, "%llx %*c %511s%*[^\n]", &address, symbol) == 2) {
+		if (*start)
+			*end = address;
+		else if (!strcmp(symbol, name))
+			*start = address;
+	}
+	if (symbols)
+		fclose(symbols);
+	return *end > *start;
+}
+
+/* A timer's interrupt finds the CPU in the filters, which are most of the work. */
+TEST_F(hit, interrupts_stay_on)
+{
+	struct perf_event_attr clock = event_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK);
+	struct perf_event_header *record = NULL;
+	struct perf_event_mmap_page *page;
+	char filter[1024] = "common_pid == 0";
+	int inside = 0;
+	__u64 start, end;
+
+	if (!find_function("filter_match_preds", &start, &end))
+		SKIP(return, "needs /proc/kallsyms");
+
+	for (int i = 0; i < 40; i++)
+		strcat(filter, " || common_pid == 0");
+	for (int i = 0; i < 100; i++)
+		ASSERT_EQ(0, ioctl(open_event(source.attr, SCOPE_CPU), PERF_EVENT_IOC_SET_FILTER,
+				   filter));
+
+	clock.sample_type = PERF_SAMPLE_IP;
+	page = map_event(open_event(sampling(clock, 2000003), SCOPE_TASK));
+	while (count_records(page, PERF_RECORD_SAMPLE) < 200)
+		work(1);
+
+	while ((record = next_record(page, record, PERF_RECORD_SAMPLE)))
+		inside += *(__u64 *)(record + 1) - start < end - start;
+	EXPECT_GT(inside, 0);
+}
+
 SOURCE_FIXTURE(tracefs)
 OVER_SOURCE(tracefs, tracefs_kprobe);
 

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/ptrace.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -347,4 +348,24 @@ void leave_counters(int spare)
 	nr = fill(fds, SCOPE_CPU);
 	must(nr >= spare);
 	close_all(fds + nr - spare, spare);
+}
+
+static int meter;
+
+const char *meter_prepare(void)
+{
+	struct perf_event_attr attr = event_attr(PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS);
+	struct rlimit files = { 16384, 16384 };
+
+	/* What is metered is how the kernel copes with many events. */
+	must(!setrlimit(RLIMIT_NOFILE, &files));
+
+	attr.exclude_user = 1;
+	meter = try_open(pinned(unshared(attr)), 0, -1, -1, 0);
+	return meter >= 0 && access(MODEL("inject"), F_OK) ? NULL : "no PMU counts instructions";
+}
+
+__u64 read_meter(void)
+{
+	return count_of(meter);
 }

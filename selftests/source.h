@@ -73,4 +73,8 @@ int free_counters(enum scope scope);
 /* Pin fillers on home_cpu until only @spare counters are left. */
 void leave_counters(int spare);
 
+/* Count the caller's instructions in the kernel. Returns why that cannot be done, or NULL. */
+const char *meter_prepare(void);
+__u64 read_meter(void);
+
 #endif /* PERF_EXT_SOURCE_H */

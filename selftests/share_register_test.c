@@ -1,0 +1,127 @@
+// SPDX-License-Identifier: GPL-2.0
+/* What a shared counter's register shows to those who read it themselves */
+#include "fixture.h"
+
+#define SECRET_UNITS	25
+
+static int nr_registers;
+
+static const char *prepare(const char *name)
+{
+	const char *missing = source_prepare(name);
+	struct perf_event_attr key = other_event(0);
+
+	if (missing)
+		return missing;
+	if (!source.unit || !allow_user_read(&key))
+		return "user space cannot read a counter of instructions";
+
+	/* One mapped event lets a task read them all. */
+	nr_registers = free_counters(SCOPE_TASK);
+	if (!map_event(open_event(key, SCOPE_TASK))->cap_user_rdpmc)
+		return "user space may not read counters";
+	return NULL;
+}
+
+PREPARED_FIXTURE(leak, prepare);
+OVER_SOURCE(leak, cpu);
+
+static void start_stranger(struct partner *stranger)
+{
+	if (partner_fork(stranger)) {
+		while (partner_wait(stranger)) {
+			work(SECRET_UNITS);
+			partner_wake(stranger);
+		}
+		_exit(0);
+	}
+}
+
+static void read_registers(__u32 *values)
+{
+	for (int i = 0; i < nr_registers; i++)
+		values[i] = read_register(i);
+}
+
+/* How many registers have moved by about the stranger's work? */
+static int count_leaks(const __u32 *before)
+{
+	__u32 now[MAX_FILLERS];
+	int leaks = 0;
+
+	read_registers(now);
+	for (int i = 0; i < nr_registers; i++)
+		leaks += (__u32)(now[i] - before[i] - (SECRET_UNITS - 1) * source.unit) <
+			 3 * source.unit;
+	return leaks;
+}
+
+TEST_F(leak, nothing_of_the_task_that_ran_before)
+{
+	__u32 before[MAX_FILLERS];
+	struct partner stranger;
+	int theirs;
+
+	start_stranger(&stranger);
+	for (int i = 0; i < 2; i++) {
+		theirs = open_on(source.attr, stranger.pid, -1);
+		open_event(source.attr, SCOPE_TASK);
+	}
+	partner_turn(&stranger);
+
+	read_registers(before);
+	partner_turn(&stranger);
+	EXPECT_EQ(0, count_leaks(before));
+	EXPECT_EXACT(theirs, 2 * SECRET_UNITS);
+	EXPECT_EQ(0, partner_end(&stranger));
+}
+
+/* The CPU's event keeps the counter running, and takes its counts along when it goes. */
+TEST_F(leak, nothing_of_an_event_that_has_left)
+{
+	int wide = open_event(source.attr, SCOPE_CPU), own = open_event(source.attr, SCOPE_TASK);
+	__u32 before[MAX_FILLERS];
+	struct partner stranger;
+
+	start_stranger(&stranger);
+	read_registers(before);
+	partner_turn(&stranger);
+
+	/* The register of an unshared CPU event would show as much. */
+	EXPECT_EQ(1, count_leaks(before));
+	close(wide);
+	EXPECT_EQ(0, count_leaks(before));
+
+	work(1);
+	EXPECT_EXACT(own, 1);
+	EXPECT_EQ(0, partner_end(&stranger));
+}
+
+SOURCE_FIXTURE(peek)
+OVER_SOURCE(peek, test_core);
+
+/* As a BPF program does that reads hw.prev_count and hw.event_base_rdpmc */
+TEST_F(peek, a_member_names_the_shared_counter)
+{
+	int first = open_event(pinned(other_event(0)), SCOPE_CPU), fd;
+
+	open_event(source.attr, SCOPE_CPU);
+	work(1);
+	fd = open_event(source.attr, SCOPE_CPU);
+	work(2);
+	ASSERT_STREQ("yes", sharing(fd));
+
+	ASSERT_EQ(0, write_text(TEST_CORE("peek"), "%d", fd));
+	work(4);
+	EXPECT_TRUE(is_count_of(read_number(TEST_CORE("peek")), 6));
+
+	/* The proxy moves to the counter that comes free. */
+	close(first);
+	open_event(other_event(1), SCOPE_CPU);
+	ASSERT_EQ(0, write_text(TEST_CORE("peek"), "%d", fd));
+	work(8);
+	EXPECT_TRUE(is_count_of(read_number(TEST_CORE("peek")), 14));
+	EXPECT_EXACT(fd, 14);
+}
+
+TEST_HARNESS_MAIN
