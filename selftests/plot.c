@@ -41,15 +41,18 @@ static int count_counters(void)
 	return nr;
 }
 
-static long long read_interval_ms(void)
+static long long prepare_interval_ms(void)
 {
 	const char *names[] = { source.name, "armv8_pmuv3", "armv8_pmuv3_0" };
+	const char *wanted = getenv("PERF_EXT_INTERVAL_MS");
 	long long ms = -1;
 	char path[128];
 
 	for (int i = 0; i < 3 && ms < 0; i++) {
 		snprintf(path, sizeof(path),
 			 "/sys/bus/event_source/devices/%s/perf_event_mux_interval_ms", names[i]);
+		if (wanted)
+			set_for_test(path, atoi(wanted));
 		ms = read_number(path);
 	}
 	return ms;
@@ -65,7 +68,7 @@ const char *plots_prepare(const char *name)
 	if (!cgroups_prepare())
 		return "no cgroup file system";
 
-	ms = read_interval_ms();
+	ms = prepare_interval_ms();
 	if (ms <= 0)
 		return "the PMU's multiplexing interval is not known";
 	interval_ns = ms * 1000000;

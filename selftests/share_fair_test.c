@@ -5,7 +5,8 @@
  *
  * PERF_EXT_PLOTS names the random plots, as in "1-500 731-731". With
  * PERF_EXT_LENGTH, each is played once for so many multiplexing intervals and only
- * printed, for a comparison with another kernel.
+ * printed, for a comparison with another kernel. PERF_EXT_INTERVAL_MS sets the
+ * interval.
  */
 #include "fixture.h"
 #include "plot.h"

@@ -79,11 +79,13 @@ TEST_F(leak, nothing_of_the_task_that_ran_before)
 /* The CPU's event keeps the counter running, and takes its counts along when it goes. */
 TEST_F(leak, nothing_of_an_event_that_has_left)
 {
-	int wide = open_event(source.attr, SCOPE_CPU), own = open_event(source.attr, SCOPE_TASK);
 	__u32 before[MAX_FILLERS];
 	struct partner stranger;
+	int wide, own;
 
 	start_stranger(&stranger);
+	wide = open_event(source.attr, SCOPE_CPU);
+	own = open_event(source.attr, SCOPE_TASK);
 	read_registers(before);
 	partner_turn(&stranger);
 

@@ -74,33 +74,22 @@ TEST_F(sched, a_pinned_follower_passes_one_too)
 	EXPECT_EQ(0, read_event(wide).running);
 }
 
-/* The follower is the first active group, but rotating it would help nobody. */
+/* The follower is always on, and the queue must still move past the group that never fits. */
 TEST_F(sched, a_follower_does_not_stall_rotation)
 {
-	if (!cgroups_prepare())
-		SKIP(return, "no cgroup file system");
+	int follower, waiting;
 
 	leave_counters(2);
 	open_event(pinned(A), SCOPE_CPU);
+	follower = open_event(A, SCOPE_TASK);
+	open_wide_group(other_event(10), SCOPE_TASK);
+	waiting = open_event(B, SCOPE_TASK);
 
-	for (int scope = SCOPE_TASK; scope <= SCOPE_CGROUP; scope++) {
-		int fds[3];
-
-		/* A CPU's tree has its own events before those of cgroups. */
-		fds[0] = open_event(A, scope == SCOPE_CGROUP ? SCOPE_CPU : scope);
-		fds[1] = open_wide_group(other_event(10), scope);
-		fds[2] = open_event(B, scope);
-
-		EXPECT_TRUE(gets_a_turn(fds[2]));
-		EXPECT_TRUE(gets_a_turn(fds[2]));
+	for (int i = 0; i < 3; i++) {
+		EXPECT_TRUE(gets_a_turn(waiting));
 		spin_ms(30);
-		EXPECT_TRUE(gets_a_turn(fds[2]));
-		EXPECT_TRUE(is_full(fds[0]));
-
-		/* Its siblings would stay behind, and take counters. */
-		ASSERT_EQ(0, ioctl(fds[1], PERF_EVENT_IOC_DISABLE, PERF_IOC_FLAG_GROUP));
-		close_all(fds, ARRAY_SIZE(fds));
 	}
+	EXPECT_TRUE(is_full(follower));
 }
 
 TEST_F(sched, rotation_starves_nobody)

@@ -5,10 +5,7 @@
 # play_plots SOURCE GUEST RANGES [LENGTH]
 play_plots() {
 	cat >"$SCRATCH/script" <<-EOF
-		for file in /sys/bus/event_source/devices/*/perf_event_mux_interval_ms; do
-			echo 1 >\$file
-		done
-		export PERF_EXT_RUN_ANYWAY=1 PERF_EXT_PLOTS='$3' ${4:+PERF_EXT_LENGTH=$4}
+		export PERF_EXT_RUN_ANYWAY=1 PERF_EXT_INTERVAL_MS=1 PERF_EXT_PLOTS='$3' ${4:+PERF_EXT_LENGTH=$4}
 		./share_fair_test -r fair.cpu.random_plots
 	EOF
 	TIMEOUT=7200 run_guest "$1" "$2" "$SCRATCH/script"
