@@ -22,6 +22,7 @@ static __u32 *memory;
 extern const char guest_start[], guest_end[];
 asm(".pushsection .rodata\n"
 	".balign 4\n"
+	".globl guest_start, guest_end\n"
 	"guest_start: mov x1, #0x10000; ldur w0, [x1, #-4]\n"
 	"1: subs w0, w0, #1; b.ne 1b\n"
 	"str w0, [x1]; b guest_start\n"

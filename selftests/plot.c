@@ -156,7 +156,7 @@ struct stage {
 	const struct plot *plot;
 	struct partner actors[NR_ACTORS];
 	int fds[MAX_PARTS][MAX_WIDTH];
-	bool is_open[MAX_PARTS];
+	bool is_stopped[MAX_PARTS];
 	__u64 acted_ns[NR_ACTORS];
 	unsigned int seed;
 };
@@ -185,24 +185,22 @@ static void open_part(struct stage *stage, int nr, bool share)
 		fds[i] = try_open(attr, pid, cpu, i ? fds[0] : -1, flags);
 		must(fds[i] >= 0);
 	}
-	event_ioctl(fds[0], PERF_EVENT_IOC_ENABLE);
-	stage->is_open[nr] = true;
 }
 
-static void close_part(struct stage *stage, int nr)
+static void close_parts(struct stage *stage, int total)
 {
-	if (stage->is_open[nr])
+	for (int nr = 0; nr < total; nr++)
 		close_all(stage->fds[nr], strlen(stage->plot->parts[nr].events));
-	stage->is_open[nr] = false;
 }
 
 static void act(void)
 {
 	__u64 end = now_ns() + *turn_ns;
 
+	/* An emulator gets through straight code much faster than through a tight loop. */
 	while (now_ns() < end)
-		for (int i = 0; i < 1000; i++)
-			asm volatile("");
+		for (int i = 0; i < 16; i++)
+			asm volatile(".rept 256; nop; .endr");
 }
 
 static void fork_actors(struct stage *stage)
@@ -215,8 +213,7 @@ static void fork_actors(struct stage *stage)
 			continue;
 		}
 
-		for (int nr = 0; nr < MAX_PARTS; nr++)
-			close_part(stage, nr);
+		close_parts(stage, nr_parts(stage->plot) - stage->plot->late);
 		move_to_cgroup(stage->plot->cgroups[i]);
 		for (partner_wake(actor); partner_wait(actor); partner_wake(actor))
 			act();
@@ -230,7 +227,9 @@ static __u64 play_round(struct stage *stage)
 	__u64 total = 0;
 
 	for (int i = 0; i < NR_ACTORS; i++) {
-		*turn_ns = interval_ns * stage->plot->pace * (50 + rand_r(&stage->seed) % 100) / 1000;
+		int percent = 50 + rand_r(&stage->seed) % 100;
+
+		*turn_ns = interval_ns * stage->plot->pace * percent / 1000;
 		stage->acted_ns[i] += *turn_ns;
 		total += *turn_ns;
 		if (i)
@@ -261,7 +260,7 @@ static int percent_run(struct stage *stage, int nr, struct reading from, struct 
 
 	for (int i = 0; i < NR_ACTORS; i++)
 		time += watches(stage->plot, nr, i) ? stage->acted_ns[i] : 0;
-	if (!time)
+	if (!time || stage->is_stopped[nr])
 		return ABSENT;
 	if (to.enabled <= from.enabled)
 		return FAILED;
@@ -274,6 +273,33 @@ static int percent_run(struct stage *stage, int nr, struct reading from, struct 
 	return stage->plot->parts[nr].pinned && percent < 90 ? FAILED : percent;
 }
 
+/*
+ * A group joins the rotation behind whichever is last at that moment, and how long
+ * each one runs depends on that order. So all are opened before any can rotate.
+ */
+static void set_stage(struct stage *stage, bool share)
+{
+	const struct plot *plot = stage->plot;
+	int total = nr_parts(plot);
+
+	move_to_cgroup(plot->cgroups[0]);
+	for (int nr = 0; nr < total; nr++) {
+		open_part(stage, nr, share);
+		if (nr == total - plot->late - 1)
+			fork_actors(stage);
+	}
+
+	for (int nr = 0; nr < total; nr++) {
+		event_ioctl(stage->fds[nr][0], PERF_EVENT_IOC_ENABLE);
+		for (int old = 0; old < nr; old++) {
+			if (old + plot->parts[old].lasts == nr) {
+				event_ioctl(stage->fds[old][0], PERF_EVENT_IOC_DISABLE);
+				stage->is_stopped[old] = true;
+			}
+		}
+	}
+}
+
 void play_plot(const struct plot *plot, bool share, int length, int *percent)
 {
 	struct stage stage = { .plot = plot };
@@ -282,34 +308,20 @@ void play_plot(const struct plot *plot, bool share, int length, int *percent)
 
 	if (plot->rests)
 		usleep(REST_US);
-	move_to_cgroup(plot->cgroups[0]);
-
-	for (int nr = 0; nr < total; nr++) {
-		open_part(&stage, nr, share);
-		for (int old = 0; old < nr; old++) {
-			if (old + plot->parts[old].lasts == nr)
-				close_part(&stage, old);
-		}
-		if (nr == total - plot->late - 1)
-			fork_actors(&stage);
-	}
+	set_stage(&stage, share);
 
 	play_round(&stage);
 	memset(stage.acted_ns, 0, sizeof(stage.acted_ns));
-	for (int nr = 0; nr < total; nr++) {
-		if (stage.is_open[nr])
-			from[nr] = read_event(stage.fds[nr][0]);
-	}
+	for (int nr = 0; nr < total; nr++)
+		from[nr] = read_event(stage.fds[nr][0]);
 
 	for (__u64 played = 0; played < length * interval_ns;)
 		played += play_round(&stage);
 
 	for (int nr = 0; nr < total; nr++)
-		percent[nr] = stage.is_open[nr] ?
-			      percent_run(&stage, nr, from[nr], read_event(stage.fds[nr][0])) : ABSENT;
+		percent[nr] = percent_run(&stage, nr, from[nr], read_event(stage.fds[nr][0]));
 
-	for (int nr = 0; nr < total; nr++)
-		close_part(&stage, nr);
+	close_parts(&stage, total);
 	for (int i = 1; i < NR_ACTORS; i++)
 		must(!partner_end(&stage.actors[i]));
 }

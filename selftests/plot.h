@@ -30,7 +30,7 @@ enum place { ON_CPU, ON_OUTER, ON_INNER, ON_APART, ON_FAMILY, ON_ACTOR };
  * @pinned:	as in perf_event_attr
  * @exclusive:	likewise
  * @apart:	it is opened while kernel.perf_event_share is 0
- * @lasts:	if set, it is closed when so many later parts have been opened
+ * @lasts:	if set, it is disabled when so many later parts have been enabled
  */
 struct part {
 	int place;

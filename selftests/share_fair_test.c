@@ -168,7 +168,8 @@ TEST_F(fair, and_for_a_flexible_one)
 TEST_F(fair, a_pinned_group_that_needs_sharing_keeps_its_rank)
 {
 	const struct plot plot = {
-		{ { ON_CPU, "abc", .pinned = true }, { ON_CPU, "cd", .pinned = true }, { ON_CPU, "e" } },
+		.parts = { { ON_CPU, "abc", .pinned = true }, { ON_CPU, "cd", .pinned = true },
+			   { ON_CPU, "e" } },
 		.pace = 7,
 	};
 	int without[MAX_PARTS], with[MAX_PARTS];

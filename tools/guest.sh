@@ -42,6 +42,14 @@ guest_filter() {
 	[[ $1 != x86-intel ]] || echo '-v cpu -v fixed -v cycles'
 }
 
+# share_fair_test is quick where the PMU can rotate often, and elsewhere plays fewer plots.
+guest_environment() {
+	case $1 in
+	arm64-icount | arm64-rt) echo PERF_EXT_INTERVAL_MS=1 ;;
+	*) echo PERF_EXT_PLOTS=1-3 ;;
+	esac
+}
+
 # Set the array $qemu and the string $cmdline for a guest. $BOOT adds to the latter.
 guest_machine() {
 	# One nanosecond is one instruction, and every boot is the same.

@@ -31,7 +31,7 @@ run_selftests() {
 		die "no selftest program is called '$program'"
 	cat >"$SCRATCH/script" <<-EOF
 		export ${SEED:+PERF_EXT_SEED=$SEED} ${OPS:+PERF_EXT_OPS=$OPS} PATH
-		$([[ $guest != arm64-icount && $guest != arm64-rt ]] || echo export PERF_EXT_INTERVAL_MS=1)
+		export $(guest_environment "$guest")
 		${BEFORE:-}
 		for program in $program; do
 			echo "program: \$program"
