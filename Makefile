@@ -4,12 +4,14 @@ define HELP
 make demo     build, boot arm64, and show what the series changes
 make test     run the static checks, then the selftests in every guest
                 GUEST=NAME          one guest only: arm64-icount, arm64-smp, x86-debug,
-                                    x86-icount, x86-intel; more in Documentation/testing.md
+                                    x86-icount, x86-intel, arm64-vhe, arm64-nvhe;
+                                    more in Documentation/testing.md
                 T=PROGRAM[:TEST]    one selftest program, or one of its tests
                 KERNEL=unpatched    boot a kernel without the series
                 SEED=N OPS=N        the seed and the length of the random tests
 make test-all run the long checks: sanitizers, RT, torture, other configs, mutants
                 JOB='NAME...'       only those; see Documentation/verification.md
+                PLOTS=N             the random scenes of the job 'plots' (default 5000)
                 CLANG=PROGRAM       the clang to compile with (default clang-22)
 make check    run only the static checks and the rig's own tests
 make shell    open a shell in the patched kernel, with perf and the selftests

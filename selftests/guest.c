@@ -19,15 +19,14 @@ static struct kvm_run *run;
 static __u32 *memory;
 
 /* It runs the loop as often as the last word of its memory says, and writes past that. */
-extern const char guest_start[], guest_end[];
-asm(".pushsection .rodata\n"
-	".balign 4\n"
-	".globl guest_start, guest_end\n"
-	"guest_start: mov x1, #0x10000; ldur w0, [x1, #-4]\n"
-	"1: subs w0, w0, #1; b.ne 1b\n"
-	"str w0, [x1]; b guest_start\n"
-	"guest_end:\n"
-	".popsection");
+static const __u32 guest_code[] = {
+	0xd2a00021,	/* 0:	mov	x1, #MEMORY_SIZE */
+	0xb85fc020,	/*	ldur	w0, [x1, #-4] */
+	0x71000400,	/* 1:	subs	w0, w0, #1 */
+	0x54ffffe1,	/*	b.ne	1b */
+	0xb9000020,	/*	str	w0, [x1] */
+	0x17fffffb,	/*	b	0b */
+};
 
 static void kvm_open(void)
 {
@@ -41,7 +40,7 @@ static void kvm_create(void)
 
 	memory = mmap(NULL, MEMORY_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	must(memory != MAP_FAILED);
-	memcpy(memory, guest_start, guest_end - guest_start);
+	memcpy(memory, guest_code, sizeof(guest_code));
 	memory[MEMORY_SIZE / 4 - 1] = source.unit / 2;
 	region.userspace_addr = (unsigned long)memory;
 
@@ -83,7 +82,7 @@ const char *guest_prepare(const char *name)
 
 	if (!strcmp(name, "kvm")) {
 		kvm_open();
-		return kvm >= 0 && source.unit ? NULL : "needs arm64 with KVM, and instruction counts";
+		return kvm >= 0 && source.unit ? NULL : "needs arm64, KVM and instruction counts";
 	}
 
 	if (access(TEST_CORE("vm"), W_OK))

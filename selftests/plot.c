@@ -43,14 +43,15 @@ static int count_counters(void)
 
 static long long prepare_interval_ms(void)
 {
-	const char *names[] = { source.name, "armv8_pmuv3", "armv8_pmuv3_0" };
+	static const char * const arm_names[] = { "armv8_pmuv3", "armv8_pmuv3_0" };
 	const char *wanted = getenv("PERF_EXT_INTERVAL_MS");
 	long long ms = -1;
 	char path[128];
 
 	for (int i = 0; i < 3 && ms < 0; i++) {
 		snprintf(path, sizeof(path),
-			 "/sys/bus/event_source/devices/%s/perf_event_mux_interval_ms", names[i]);
+			 "/sys/bus/event_source/devices/%s/perf_event_mux_interval_ms",
+			 i ? arm_names[i - 1] : source.name);
 		if (wanted)
 			set_for_test(path, atoi(wanted));
 		ms = read_number(path);
