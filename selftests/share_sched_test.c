@@ -106,16 +106,10 @@ TEST_F(sched, rotation_starves_nobody)
 	}
 }
 
-static int percent_of(int fd)
-{
-	struct reading reading = read_event(fd);
-
-	return reading.running * 100 / reading.enabled;
-}
-
 /* Each copy has a turn of its own, and the others run with it. */
 TEST_F(sched, copies_run_together)
 {
+	struct reading rest;
 	int copies[8], other;
 
 	leave_counters(1);
@@ -123,25 +117,26 @@ TEST_F(sched, copies_run_together)
 		copies[i] = open_event(A, SCOPE_TASK);
 	other = open_event(B, SCOPE_TASK);
 
-	spin_ms(400);
-	for (int i = 0; i < ARRAY_SIZE(copies); i++)
-		EXPECT_GT(percent_of(copies[i]), 50);
+	spin_ms(100);
 	EXPECT_TRUE(gets_a_turn(other));
+	rest = read_event(other);
+	for (int i = 0; i < ARRAY_SIZE(copies); i++)
+		EXPECT_GT(read_event(copies[i]).running, (rest.enabled - rest.running) * 3 / 4);
 }
 
-/* Without sharing, B would run for 2 turns in 8. Now it also runs whenever two copies do. */
-TEST_F(sched, a_saved_counter_goes_to_a_group_that_waits)
+/* Without sharing, the pinned twins would leave no counter at all. */
+TEST_F(sched, a_saved_counter_goes_round_those_that_wait)
 {
-	int waiting;
+	int fds[3];
 
 	leave_counters(2);
-	for (int i = 0; i < 6; i++)
-		open_event(A, SCOPE_TASK);
-	waiting = open_event(B, SCOPE_TASK);
-	open_event(other_event(2), SCOPE_TASK);
+	for (int i = 0; i < 2; i++)
+		open_event(pinned(A), SCOPE_CPU);
+	for (int i = 0; i < ARRAY_SIZE(fds); i++)
+		fds[i] = open_event(other_event(1 + i), SCOPE_TASK);
 
-	spin_ms(400);
-	EXPECT_GT(percent_of(waiting), 50);
+	for (int i = 0; i < 2 * ARRAY_SIZE(fds); i++)
+		EXPECT_TRUE(gets_a_turn(fds[i % ARRAY_SIZE(fds)]));
 }
 
 /* The siblings of a group that ran only by sharing have no more claim than it had. */
