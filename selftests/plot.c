@@ -200,7 +200,7 @@ static void act(void)
 
 	/* An emulator gets through straight code much faster than through a tight loop. */
 	while (now_ns() < end)
-		for (int i = 0; i < 16; i++)
+		for (int i = 0; i < 64; i++)
 			asm volatile(".rept 256; nop; .endr");
 }
 

@@ -6,7 +6,8 @@
  * PERF_EXT_PLOTS names the random plots, as in "1-500 731-731". With
  * PERF_EXT_LENGTH, each is played once for so many multiplexing intervals and only
  * printed, for a comparison with another kernel. PERF_EXT_INTERVAL_MS sets the
- * interval.
+ * interval. Keep it long beside the cost of scheduling, which differs with sharing:
+ * a cgroup's place in the rotation depends on how many intervals a turn lasts.
  */
 #include "fixture.h"
 #include "plot.h"
@@ -19,7 +20,7 @@ enum verdict { SAME, GAIN, EXCUSED, LOSS, NR_VERDICTS };
 /* A short play can't tell chance from loss, so a plot with a loser is played for longer. */
 static const struct {
 	int length, points;
-} trials[] = { { 60, 10 }, { 400, 7 }, { 3000, 4 } };
+} trials[] = { { 60, 10 }, { 400, 7 }, { 3000, 4 }, { 30000, 3 } };
 
 PREPARED_FIXTURE(fair, plots_prepare);
 OVER_SOURCE(fair, cpu);
@@ -52,7 +53,16 @@ static void print_percents(const char *label, const int *percent, int nr)
 	printf("\n");
 }
 
-static enum verdict judge(const struct plot *plot)
+static void print_result(int seed, const int *percent, int nr)
+{
+	char label[32];
+
+	sprintf(label, "plot %d", seed);
+	print_percents(label, percent, nr);
+}
+
+/* @seed is 0 for a plot that is not random. */
+static enum verdict judge(const struct plot *plot, int seed)
 {
 	int without[MAX_PARTS], with[MAX_PARTS], nr = nr_parts(plot);
 
@@ -61,6 +71,9 @@ static enum verdict judge(const struct plot *plot)
 
 		play_plot(plot, false, trials[i].length, without);
 		play_plot(plot, true, trials[i].length, with);
+		if (seed && !i)
+			print_result(seed, with, nr);
+
 		verdict = compare(nr, without, with, trials[i].points);
 		if (verdict != LOSS)
 			return verdict;
@@ -75,11 +88,9 @@ static enum verdict judge(const struct plot *plot)
 static void print_play(const struct plot *plot, int seed, int length)
 {
 	int percent[MAX_PARTS];
-	char label[32];
 
 	play_plot(plot, true, length, percent);
-	sprintf(label, "plot %d", seed);
-	print_percents(label, percent, nr_parts(plot));
+	print_result(seed, percent, nr_parts(plot));
 }
 
 TEST_F_TIMEOUT(fair, random_plots, A_WEEK)
@@ -97,7 +108,7 @@ TEST_F_TIMEOUT(fair, random_plots, A_WEEK)
 			if (length)
 				print_play(&plot, seed, atoi(length));
 			else
-				verdict = judge(&plot);
+				verdict = judge(&plot, seed);
 			EXPECT_NE(LOSS, verdict) TH_LOG("PERF_EXT_PLOTS=%d-%d", seed, seed);
 			verdicts[verdict]++;
 		}
@@ -122,7 +133,7 @@ static bool has_no_loser(struct plot plot)
 	plot.pace = 7;
 
 	leave_counters(4);
-	return judge(&plot) <= GAIN;
+	return judge(&plot, 0) <= GAIN;
 }
 
 #define EXPECT_NO_LOSER(...) EXPECT_TRUE(has_no_loser((struct plot) { { __VA_ARGS__ } }))

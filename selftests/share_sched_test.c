@@ -139,6 +139,25 @@ TEST_F(sched, a_saved_counter_goes_round_those_that_wait)
 		EXPECT_TRUE(gets_a_turn(fds[i % ARRAY_SIZE(fds)]));
 }
 
+/* No proxy is running when the group's turn comes, and the counters are short. */
+TEST_F(sched, a_group_that_shares_within_itself_rides)
+{
+	int fds[3], leader;
+
+	leave_counters(2);
+	open_event(pinned(other_event(2)), SCOPE_CPU);
+	for (int i = 0; i < ARRAY_SIZE(fds); i++)
+		fds[i] = open_event(i < 2 ? A : B, SCOPE_CPU);
+	spin_ms(20);
+	close_all(fds, ARRAY_SIZE(fds));
+
+	leader = open_event(disabled(source.attr), SCOPE_TASK);
+	open_in(source.attr, SCOPE_TASK, leader);
+	event_ioctl(leader, PERF_EVENT_IOC_ENABLE);
+	work(1);
+	EXPECT_EXACT(leader, 1);
+}
+
 /* The siblings of a group that ran only by sharing have no more claim than it had. */
 TEST_F(sched, a_group_that_rides_falls_apart)
 {

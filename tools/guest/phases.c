@@ -53,7 +53,7 @@ int main(void)
 
 	while ((length = read(STDIN_FILENO, line, sizeof(line) - 1)) > 0) {
 		line[length] = '\0';
-		for (char *phase = strtok(line, " \n"); phase; phase = strtok(NULL, " \n"))
+		for (char *phase = strtok(line, "\n "); phase; phase = strtok(NULL, "\n "))
 			run_phase(phase);
 		if (write(STDOUT_FILENO, "ack\n", 4) != 4)
 			err(1, "write");

@@ -2,13 +2,14 @@
 # shellcheck shell=bash disable=SC2154
 # Nobody is worse off: share_fair_test's random plots, many of them, and on both kernels.
 
-# play_plots SOURCE GUEST RANGES [LENGTH]
+# play_plots SOURCE GUEST RANGES [LENGTH]: the running times go to $SCRATCH/SOURCE.plots
 play_plots() {
 	cat >"$SCRATCH/script" <<-EOF
-		export PERF_EXT_RUN_ANYWAY=1 PERF_EXT_INTERVAL_MS=1 PERF_EXT_PLOTS='$3' ${4:+PERF_EXT_LENGTH=$4}
+		export PERF_EXT_RUN_ANYWAY=1 PERF_EXT_INTERVAL_MS=4 PERF_EXT_PLOTS='$3' ${4:+PERF_EXT_LENGTH=$4}
 		./share_fair_test -r fair.cpu.random_plots
 	EOF
-	TIMEOUT=7200 run_guest "$1" "$2" "$SCRATCH/script"
+	TIMEOUT=7200 run_guest "$1" "$2" "$SCRATCH/script" |
+		awk -v results="$SCRATCH/$1.plots" '{ print; fflush() } /^# plot [0-9]/ { print >results }'
 }
 
 plots_against_the_sysctl() {
@@ -36,13 +37,14 @@ plots_that_lose() {
 
 # A short run can't tell chance from loss, so who loses in one plays again for longer.
 plots_against_unpatched() {
-	local ranges=1-${PLOTS:-5000} trial source
+	local ranges=1-${PLOTS:-5000} trial
 
-	for trial in 60:10 400:7 3000:4; do
-		for source in unpatched patched; do
-			play_plots $source "$1" "$ranges" "${trial%:*}"
-			grep -a '^# plot [0-9]' "$SCRATCH/console" >"$SCRATCH/$source.plots"
-		done
+	for trial in 60:10 400:7 3000:4 30000:3; do
+		play_plots unpatched "$1" "$ranges" "${trial%:*}"
+		# plots_against_the_sysctl has made the first trial on the patched kernel.
+		[[ $trial == 60:* ]] || play_plots patched "$1" "$ranges" "${trial%:*}"
+		[[ $(wc -l <"$SCRATCH/patched.plots") == $(wc -l <"$SCRATCH/unpatched.plots") ]] ||
+			die "the two kernels have not played the same plots"
 		ranges=$(plots_that_lose "${trial#*:}")
 		[[ -n $ranges ]] || break
 	done
