@@ -148,6 +148,10 @@ TEST_F(race, bpf_reads_never_step_back)
 		event_ioctl(watched, PERF_EVENT_IOC_DISABLE);
 		event_ioctl(watched, PERF_EVENT_IOC_ENABLE);
 		watch = read_watch(map);
+
+		/* On a busy host QEMU can lose an overflow, and with it all later ones. */
+		if (units % 64 == 63)
+			ASSERT_EQ(0, ioctl(trigger, PERF_EVENT_IOC_PERIOD, &(__u64){ period }));
 	}
 	close(trigger);
 
