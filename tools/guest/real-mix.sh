@@ -2,8 +2,9 @@
 # shellcheck shell=dash disable=SC2154
 # The mix of mix.sh, with PAPI and bpftrace in it as well
 
+# This PAPI has no presets for the Cortex-A57.
 papi() {
-	papi_command_line PAPI_TOT_INS | awk '$1 == "PAPI_TOT_INS" { print $3 }' >papi.count
+	papi_command_line perf::INSTRUCTIONS | awk '$1 == "perf::INSTRUCTIONS" { print $3 }' >papi.count
 }
 
 # QEMU has a cycle in each nanosecond, so the samples tell how long their event ran.

@@ -75,17 +75,17 @@ print_pairs() {
 		}' pairs -
 }
 
-# apart TITLE REASON FDINFO
-apart() {
+# says TITLE EXPECTED FDINFO
+says() {
 	printf '    %-32s %s\n' "$1" "${3:-none}"
-	[ "$3" = "$2" ] || echo "$1 should have the reason $2" >>faults
+	[ "$3" = "$2" ] || echo "the fdinfo of $1 should say $2" >>faults
 }
 
 # PAPI is soon done, and tries some events before it opens its own: take the last look at one.
 papi_sharing() {
 	local now last=
 
-	launch papi papi_command_line PAPI_TOT_INS
+	launch papi papi_command_line perf::INSTRUCTIONS
 	while [ -e "/proc/$(pid_of papi)/fd/0" ]; do
 		now=$(sharing papi)
 		last=${now:-$last}
@@ -120,18 +120,21 @@ print_pairs $WITH_KERNEL $USER_ONLY
 echo "The reason in fdinfo for the others: $(awk '$3 != "yes" { print $3 }' pairs | sort -u | xargs)." \
 	"An ordinary user may count only user space."
 
-echo "Beside both agents, these keep a counter of their own, for the reason in fdinfo:"
+echo "Beside both agents, the fdinfo of these says 'yes', or why they keep a counter of their own:"
 start_tool agent
 start_tool agent:u
-apart "PAPI $(version_of papi_command_line)" mapped "$(papi_sharing)"
+says "PAPI $(version_of papi_command_line)" yes "$(papi_sharing)"
+echo 1 >/proc/sys/kernel/perf_user_access
+says "the same, reading the register" driver "$(papi_sharing)"
 
 launch bpftrace bpftrace -q -e 'hardware:instructions:10000000 { @ = count(); }'
 await bpftrace has_events bpftrace 1
-apart "bpftrace $(version_of bpftrace), hardware:" sampling "$(sharing bpftrace)"
+says "bpftrace $(version_of bpftrace), hardware:" sampling "$(sharing bpftrace)"
 stop bpftrace
 
 start_perf record root perf-new record '-e instructions --no-buildid -o record.data -- sleep 100'
-apart "perf $(version_of perf-new) record" sampling "$(sharing record)"
+# Its other event is a software dummy.
+says "perf $(version_of perf-new) record" sampling "$(sharing record | sed 's/^pmu,//')"
 stop record agent agent:u
 
 [ ! -s faults ] || fail "$(cat faults)"
