@@ -7,12 +7,16 @@ papi() {
 	papi_command_line perf::INSTRUCTIONS | awk '$1 == "perf::INSTRUCTIONS" { print $3 }' >papi.count
 }
 
-# QEMU has a cycle in each nanosecond, so the samples tell how long their event ran.
+# Its sampling event needs a counter of its own.
 start_bpftrace() {
-	launch bpftrace bpftrace -q -o bpftrace.maps -e '
-		hardware:cpu-cycles:1000000 { @samples = count(); @first = min(nsecs); @last = max(nsecs); }
+	# Without BTF it includes this header for any tracepoint, and needs nothing from it.
+	mkdir -p headers/linux
+	: >headers/linux/types.h
+	launch bpftrace bpftrace -I headers -q -o bpftrace.maps -e '
+		hardware:cpu-cycles:1000000 { @samples = count(); }
 		tracepoint:syscalls:sys_enter_getrandom /comm == "phases"/ { @calls = count(); }'
 	await bpftrace has_events bpftrace 2
+	note_times bpftrace
 }
 
 # PAPI pins its event and has no times. Only one that ran throughout has the whole count.
@@ -23,13 +27,9 @@ more_rows() {
 		awk -v alone="$papi_count" '{ printf "%.2f", 100 * $1 / alone }' papi.count)|$papi_count|$papi_count"
 
 	calls=$(($(echo "$WEB $BATCH" | grep -o 'k[0-9]*' | tr -d '\n' | tr k +)))
-	awk -v tool="bpftrace $(version_of bpftrace)" -v calls="$calls" '
-		{ map[$1] = $2 }
-		END {
-			# The PMU stands still while it handles a sample.
-			running = 100 * (map["@samples:"] - 1) * 1e6 / (map["@last:"] - map["@first:"])
-			printf "%s|getrandom()|%s|%s|%d|%d\n", tool, map["@calls:"], (running > 99 ? 100 : running), calls, calls
-		}' bpftrace.maps
+	grep -q '^@samples: [1-9]' bpftrace.maps || fail "bpftrace has no samples" >&2
+	echo "bpftrace $(version_of bpftrace)|getrandom()|$(sed -n 's/^@calls: //p' bpftrace.maps)|$(
+		cat bpftrace.running)|$calls|$calls"
 }
 
 start_services
@@ -42,6 +42,7 @@ for share in 0 1; do
 	start_mix
 	start_bpftrace
 	run_mix papi
+	least_running bpftrace >bpftrace.running
 	interrupt bpftrace
 	{ mix_rows; more_rows; } >rows.$share
 done
