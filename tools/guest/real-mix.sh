@@ -42,7 +42,8 @@ for share in 0 1; do
 	start_mix
 	start_bpftrace
 	run_mix papi
-	least_running bpftrace >bpftrace.running
+	# Of its two events the cycles count more. They stand still while the PMU is being programmed.
+	running bpftrace | awk '$2 > most { most = $2 } END { print (most > 98 ? 100 : most) }' >bpftrace.running
 	interrupt bpftrace
 	{ mix_rows; more_rows; } >rows.$share
 done
