@@ -316,11 +316,17 @@ TEST_F(faults, each_step_of_a_transaction_fails)
 	};
 	int steady = open_event(pinned(source.attr), SCOPE_CPU);
 	int leader = open_event(disabled(source.attr), SCOPE_TASK);
-	int duplicate;
+	int duplicate, wide;
 
 	open_in(A, SCOPE_TASK, leader);
 	duplicate = open_in(A, SCOPE_TASK, leader);
 	open_in(B, SCOPE_TASK, leader);
+
+	/*
+	 * The first group that does not fit makes all start again, and the steady event would
+	 * meet the fault too. So have one wait all along.
+	 */
+	wide = open_wide_group(other_event(10), SCOPE_CPU);
 
 	for (int i = 0; i < ARRAY_SIZE(faults); i++) {
 		ASSERT_EQ(0, set_for_test(faults[i].knob, faults[i].nth));
@@ -340,6 +346,7 @@ TEST_F(faults, each_step_of_a_transaction_fails)
 	EXPECT_EXACT(steady, ARRAY_SIZE(faults) + 1);
 
 	ASSERT_EQ(0, ioctl(leader, PERF_EVENT_IOC_DISABLE, PERF_IOC_FLAG_GROUP));
+	event_ioctl(wide, PERF_EVENT_IOC_DISABLE);
 	close(steady);
 	EXPECT_EQ(0, read_number(TEST_CORE("in_use")));
 }

@@ -42,7 +42,7 @@ mutate() {
 
 # is_caught N GUEST PROGRAM:TEST: it passes without the bug, and fails or warns with it
 is_caught() {
-	echo "./${3%%:*} -t ${3#*:}" >"$SCRATCH/script"
+	echo "$(guest_environment "$2") ./${3%%:*} -t ${3#*:}" >"$SCRATCH/script"
 	BOOT=mutant=0 run_guest variant "$2" "$SCRATCH/script"
 	grep -aE '^ok [0-9]+ [^#]*$' "$SCRATCH/console" || die "$3 did not run"
 
