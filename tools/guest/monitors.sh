@@ -54,24 +54,24 @@ await() {
 	fail "$name did not start: $(cat "$name.out")"
 }
 
-# stop NAME...
-stop() {
-	local name
+# end_with SIGNAL NAME...
+end_with() {
+	local signal="$1" name
+	shift
 
 	for name; do
-		kill -TERM "$(pid_of "$name")"
+		kill -s "$signal" "$(pid_of "$name")"
 		wait "$(pid_of "$name")" 2>/dev/null || :
 	done
 }
 
-# interrupt NAME...: the same for tools that report on Ctrl-C
-interrupt() {
-	local name
+stop() {
+	end_with TERM "$@"
+}
 
-	for name; do
-		kill -INT "$(pid_of "$name")"
-		wait "$(pid_of "$name")" 2>/dev/null || :
-	done
+# For tools that report on Ctrl-C
+interrupt() {
+	end_with INT "$@"
 }
 
 set_sharing() {
