@@ -45,12 +45,13 @@ pack_root() (
 
 	# gen_init_cpio expands these variables, so the paths may hold spaces.
 	export INIT=$ROOT/tools/guest/init SCRIPT=$3 TOOLS_TEST=$ROOT/tools/guest/tools-test.sh
+	export COUNTERS_TEST=$ROOT/tools/guest/counters-test.sh
 	{
 		printf 'dir %s 755 0 0\n' /bin /dev /proc /sys /tmp /selftests
 		echo 'nod /dev/console 600 0 0 c 5 1'
 		# shellcheck disable=SC2016
 		printf 'file %s 755 0 0\n' '/init ${INIT}' '/script ${SCRIPT}' \
-			'/selftests/tools_test ${TOOLS_TEST}'
+			'/selftests/tools_test ${TOOLS_TEST}' '/selftests/counters_tool_test ${COUNTERS_TEST}'
 		# Of two files with one name, the later wins.
 		for file in "busybox=$CACHE/sysroot-$arch/busybox" "perf=$CACHE/perf-$arch/perf.stripped" \
 			"libperf-test=$CACHE/perf-$arch/libperf-test" "${@:5}"; do

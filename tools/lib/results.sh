@@ -37,7 +37,7 @@ finish_queue() {
 	find "$SCRATCH" -mindepth 2 -maxdepth 2 -name unfinished -exec cat {} \; -delete >>"$RESULTS"
 }
 
-# find_programs SELFTESTS PATTERNS: the test programs that match, among tools_test and
+# find_programs SELFTESTS PATTERNS: the test programs that match, among the tests of perf and
 # those in a folder of build_selftests()
 find_programs() {
 	local patterns pattern name found
@@ -45,7 +45,7 @@ find_programs() {
 	read -ra patterns <<<"$2"
 	for pattern in "${patterns[@]}"; do
 		found=''
-		for name in "$1"/bin/*_test tools_test; do
+		for name in "$1"/bin/*_test counters_tool_test tools_test; do
 			# shellcheck disable=SC2053
 			[[ ${name##*/} != $pattern ]] || found+=" ${name##*/}"
 		done
