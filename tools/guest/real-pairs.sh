@@ -125,7 +125,7 @@ start_tool agent
 start_tool agent:u
 says "PAPI $(version_of papi_command_line)" yes "$(papi_sharing)"
 echo 1 >/proc/sys/kernel/perf_user_access
-says "the same, reading the register" driver "$(papi_sharing)"
+says "the same, reading the register" yes "$(papi_sharing)"
 
 launch bpftrace bpftrace -q -e 'hardware:instructions:10000000 { @ = count(); }'
 await bpftrace has_events bpftrace 1

@@ -64,5 +64,7 @@ job_real_tools() {
 		report_real_tools "Debian's tools, all together" mix real-mix
 	counted arm64-tools all-real-pairs "Debian's tools, in pairs" \
 		report_real_tools "Debian's tools, in pairs" real-pairs
+	counted arm64-tools all-real-papi "Debian's PAPI beside perf stat" \
+		report_real_tools "Debian's PAPI beside perf stat" real-papi
 	counted arm64-tools all-real-scene "Debian's perf, on both kernels" nobody_runs_less
 }
