@@ -3,8 +3,8 @@
 # shellcheck shell=dash
 # measure.sh SUITE...: run the workloads on the running kernel, as root, with
 # `workload` and `perf` in the path. Prints lines of "measured NAME.WHAT NUMBER".
-# The suites events, operations, memory, tools, bperf, registers and call_stacks also run
-# on an unpatched kernel. The others need the series.
+# The suites events, operations, memory, tools, bperf, registers, watchdog and
+# call_stacks also run on an unpatched kernel. The others need the series.
 
 set -eu
 work=$(mktemp -d)
@@ -251,6 +251,22 @@ suite_tools() {
 	for nr in 2 16; do
 		measure "stat.default.$nr" under_tools $nr '' workload watched unswapped
 	done
+}
+
+# What the NMI watchdog adds to a round trip, under a perf stat that counts cycles too
+suite_watchdog() {
+	local state events=instructions,cycles,branches sysctl=/proc/sys/kernel/nmi_watchdog before
+
+	before=$(cat $sysctl)
+	mkdir -p $cgroups/perf_ext.bench.1 $cgroups/perf_ext.bench.2
+	for state in 0 1; do
+		echo $state >$sysctl
+		measure "watchdog.task.$state" under_tools 1 "-e $events" workload watched unswapped
+		measure "watchdog.cgroups.$state" under_tools 1 \
+			"-a -e $events --for-each-cgroup perf_ext.bench.1,perf_ext.bench.2" \
+			workload cgroups $cgroups/perf_ext.bench.1/cgroup.procs $cgroups/perf_ext.bench.2/cgroup.procs
+	done
+	echo "$before" >$sysctl
 }
 
 suite_bperf() {

@@ -66,6 +66,12 @@ function cells(title, values) {
 	print "| " title " | " values " |" >table_file
 }
 
+function watchdog_cells(title, shape,    name) {
+	name = "x86.watchdog." shape
+	cells(title, commas(old(name ".1.cost") - old(name ".0.cost")) " | " \
+	      commas(new(name ".1.cost") - new(name ".0.cost")))
+}
+
 function difference_cells(title, name,    change) {
 	change = new(name) - old(name)
 	cells(title, commas(old(name)) " | " commas(new(name)) " | " (change > 0 ? "+" : "") commas(change))
@@ -102,6 +108,10 @@ function write_tables() {
 	      tool_cell(OURS, "default", 16) " | refuses |")
 	tool_cells("1 `perf stat` on 100 cgroups, a round trip between two of those", "cgroups", 1)
 	tool_cells("3 `perf stat` on 100 cgroups, likewise", "cgroups", 3)
+
+	table("watchdog", "Unpatched | Patched")
+	watchdog_cells("Added by the watchdog to a round trip between two tasks", "task")
+	watchdog_cells("The same, between two cgroups", "cgroups")
 
 	table("flat", "2 events | 1,000 events")
 	cells("Added to a round trip, events on a task", commas(flat("arm64", "task", 2)) " | " commas(flat("arm64", "task", 1000)))
@@ -321,7 +331,7 @@ function print_growth(    nr) {
 	both("struct perf_event", "size.perf_event")
 	patched("The part of struct perf_event that is for sharing", "size.perf_event_share")
 	patched("struct perf_share_class, for each set of compatible events", "size.perf_share_class")
-	patched("struct perf_shared_counter, for each possible CPU", "size.perf_shared_counter")
+	patched("struct perf_shared_counter, for each CPU that needs one", "size.perf_shared_counter")
 }
 
 function goal(title, value, limit) {
