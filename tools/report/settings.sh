@@ -10,7 +10,7 @@ PMUS=/sys/bus/event_source/devices
 # The files that hold one setting each, in an order in which they can be restored
 setting_files() {
 	printf '%s\n' /sys/devices/system/cpu/cpu[0-9]*/online \
-		/proc/sys/kernel/{perf_*,watchdog_thresh,watchdog_cpumask,nmi_watchdog} \
+		/proc/sys/kernel/{perf_*,watchdog_thresh,watchdog_cpumask,nmi_watchdog,soft_watchdog} \
 		"$PMUS"/*/{perf_event_mux_interval_ms,rdpmc} \
 		"$DEBUGFS"/failslab/{verbose,ignore-gfp-wait} \
 		"$DEBUGFS"/perf_test_*/{fail_*,*_us} "$DEBUGFS"/pmu_model/still*
