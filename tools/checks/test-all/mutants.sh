@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
-# Show that the tests can fail. One kernel holds all the bugs of mutants.txt, and
+# Show that the tests can fail. One source holds all the bugs of mutants.txt, and
 # mutant=N on its command line switches the Nth on.
 
 MUTANTS=$ROOT/tools/checks/test-all/mutants.txt
@@ -51,11 +51,14 @@ is_caught() {
 }
 
 job_mutants() {
-	local nr=0 name guest test
+	local nr=0 name guest test build
 
-	need_userland arm64
+	need_source patched
 	step source-mutants "Putting the bugs in" mutate
-	step kernel-mutants "Building the kernel with them" build_kernel variant arm64
+	for build in $(mutant_list | while read -r _ _ guest _; do guest_build "$guest"; done | sort -u); do
+		need_userland "${build%%-*}"
+		step "kernel-mutants-$build" "Building the kernel for $build with them" build_kernel variant "$build"
+	done
 	while read -r name _ guest test <&3; do
 		counted mutants "mutant-$name" "The bug $name" is_caught $((++nr)) "$guest" "$test"
 	done 3< <(mutant_list)
