@@ -1,109 +1,138 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * AMD's registers: six counters in each core, and six in each L3 cache.
- *
- * CPUs 0 and 1 share a cache, 2 and 3 the next, and so on. A CPU reaches only
- * its own cache's counters, so a read on the wrong CPU gives a wrong count.
+ * AMD's core registers: six counters. From family 0x19 on the model is a Zen 4,
+ * whose PerfMonV2 adds a global control and a global status. IBS, BRS and LBRs
+ * are not modelled.
  */
-#include <linux/cpuhotplug.h>
-
 #include <asm/cpufeature.h>
+#include <asm/cpuid/api.h>
 #include <asm/msr.h>
+#include <asm/paravirt.h>
 
-#include "model.h"
+#include "amd.h"
 
-/* The ranges run from index -1 to the next block of MSRs, to catch a driver's bad index. */
+/* The range runs from index -1 to the next block of MSRs, to catch a driver's bad index. */
 #define CORE_START	(MSR_F15H_PERF_CTL - 2)
-#define L3_START	(MSR_F16H_L2I_PERF_CTL - 2)
-#define L3_END		MSR_F15H_NB_PERF_CTL
-#define L3_RDPMC	10
+#define CORE_END	(MSR_F16H_L2I_PERF_CTL - 2)
 
-/* A cache's counters are in the per-CPU data of its first CPU. */
-static DEFINE_PER_CPU(struct bank, l3_bank);
+#define PERFMON_LEAF	0x80000022
 
-static struct bank *amd_cache_bank(void)
+/* The control MSRs as the driver wrote them. control_of() derives bank->ctl from these. */
+struct controls {
+	u64	select[NR_CORE_COUNTERS];
+	u64	global;
+};
+
+static DEFINE_PER_CPU(struct controls, controls);
+
+static u64 control_of(struct controls *c, int idx)
 {
-	return per_cpu_ptr(&l3_bank, raw_smp_processor_id() & ~1);
+	u64 ctl = READ_ONCE(c->select[idx]);
+
+	if (model_has(MODEL_PERFMON_V2) && !(READ_ONCE(c->global) & BIT_ULL(idx)))
+		ctl &= ~ARCH_PERFMON_EVENTSEL_ENABLE;
+	return ctl;
 }
 
-static bool is_modelled(u32 msr)
+static void apply_control(struct controls *c, int idx)
 {
-	return msr >= CORE_START && msr < L3_END;
+	struct bank *bank = raw_cpu_ptr(&core_bank);
+
+	/* An NMI can change the controls again at any point. */
+	while (READ_ONCE(bank->ctl[idx]) != control_of(c, idx))
+		counter_control(bank, idx, control_of(c, idx));
 }
 
-/* Find the bank and index of @msr. Even MSRs are event selects, and odd MSRs counters. */
-static struct bank *locate(u32 msr, int *idx)
+/* Even MSRs are event selects, and odd MSRs counters. */
+static int counter_index(u32 msr)
 {
-	*idx = (int)(msr - (msr < L3_START ? MSR_F15H_PERF_CTL : MSR_F16H_L2I_PERF_CTL)) >> 1;
-	if (!is_counter(*idx, NR_GENERAL))
-		return NULL;
+	return (int)(msr - MSR_F15H_PERF_CTL) >> 1;
+}
 
-	return msr < L3_START ? raw_cpu_ptr(&core_bank) : amd_cache_bank();
+static bool is_core_msr(u32 msr)
+{
+	return msr >= CORE_START && msr < CORE_END;
 }
 
 static bool amd_read_msr(u32 msr, u64 *val)
 {
-	struct bank *bank;
-	int idx;
+	struct bank *bank = raw_cpu_ptr(&core_bank);
+	struct controls *c = raw_cpu_ptr(&controls);
+	int idx = counter_index(msr);
 
-	if (!is_modelled(msr))
-		return false;
+	if (is_core_msr(msr)) {
+		if (is_counter(idx, NR_CORE_COUNTERS))
+			*val = msr & 1 ? counter_value(bank, idx) : c->select[idx];
+	} else if (msr == MSR_AMD64_PERF_CNTR_GLOBAL_CTL && model_has(MODEL_PERFMON_V2)) {
+		*val = c->global;
+	} else if (msr == MSR_AMD64_PERF_CNTR_GLOBAL_STATUS && model_has(MODEL_PERFMON_V2)) {
+		*val = bank_status(bank);
+	} else {
+		return amd_units_read_msr(msr, val);
+	}
 
-	bank = locate(msr, &idx);
-	if (bank)
-		*val = msr & 1 ? counter_value(bank, idx) : bank->ctl[idx];
 	return true;
 }
 
 static bool amd_write_msr(u32 msr, u64 val)
 {
-	struct bank *bank;
-	int idx;
+	struct bank *bank = raw_cpu_ptr(&core_bank);
+	struct controls *c = raw_cpu_ptr(&controls);
+	int idx = counter_index(msr);
 
-	if (!is_modelled(msr))
-		return false;
+	if (is_core_msr(msr)) {
+		if (!is_counter(idx, NR_CORE_COUNTERS))
+			return true;
 
-	bank = locate(msr, &idx);
-	if (!bank)
-		return true;
+		if (msr & 1) {
+			counter_load(bank, idx, val);
+		} else {
+			WRITE_ONCE(c->select[idx], val);
+			apply_control(c, idx);
+		}
+	} else if (msr == MSR_AMD64_PERF_CNTR_GLOBAL_CTL && model_has(MODEL_PERFMON_V2)) {
+		WRITE_ONCE(c->global, val);
+		for (idx = 0; idx < NR_CORE_COUNTERS; idx++)
+			apply_control(c, idx);
+	} else if (msr == MSR_AMD64_PERF_CNTR_GLOBAL_STATUS_CLR && model_has(MODEL_PERFMON_V2)) {
+		bank_acknowledge(bank, val);
+	} else {
+		return amd_units_write_msr(msr, val);
+	}
 
-	if (msr & 1)
-		counter_load(bank, idx, val);
-	else	/* L3 event selects have no USR or OS bit, so count everything as USR. */
-		counter_control(bank, idx, msr < L3_START ? val : val | ARCH_PERFMON_EVENTSEL_USR);
 	return true;
 }
 
 static bool amd_read_pmc(u32 index, u64 *val)
 {
-	if (index < NR_GENERAL)
-		*val = counter_value(raw_cpu_ptr(&core_bank), index);
-	else if (index - L3_RDPMC < NR_GENERAL)
-		*val = counter_value(amd_cache_bank(), index - L3_RDPMC);
-	else
-		return false;
+	if (index >= NR_CORE_COUNTERS)
+		return amd_units_read_pmc(index, val);
 
+	*val = counter_value(raw_cpu_ptr(&core_bank), index);
 	return true;
 }
 
-/*
- * Give each pair of CPUs an LLC id, for the uncore driver. The ids match none that
- * the topology code derives, so the scheduler's domains do not change.
- */
-static int pair_cpus(unsigned int cpu)
+static void amd_inject(const struct injection *in)
 {
-	cpu_data(cpu).topo.llc_id = 0x80 + cpu / 2;
-	return 0;
+	amd_units_inject(in);
+	bank_inject(this_cpu_ptr(&core_bank), in);
 }
 
-static int amd_init(struct dentry *dir)
+static void zen4_cpuid(unsigned int *eax, unsigned int *ebx, unsigned int *ecx, unsigned int *edx)
 {
-	/* The uncore driver requires TOPOEXT. The topology code has run, and is not affected. */
-	set_cpu_cap(&boot_cpu_data, X86_FEATURE_TOPOEXT);
+	union cpuid_0x80000022_ebx counters = {
+		.split = { .num_core_pmc = NR_CORE_COUNTERS, .num_df_pmc = NR_DF_COUNTERS },
+	};
 
-	/* The hotplug state before the uncore driver reads llc_id is unused on x86. */
-	return cpuhp_setup_state(CPUHP_AP_PERF_X86_AMD_UNCORE_STARTING - 1,
-				 "x86/pmu_model:starting", pair_cpus, NULL);
+	if (*eax != PERFMON_LEAF) {
+		native_cpuid(eax, ebx, ecx, edx);
+		return;
+	}
+
+	*eax = 1;	/* PerfMonV2 */
+	*ebx = counters.full;
+	*ecx = 0;
+	*edx = 0;
 }
 
 const struct vendor * __init amd_model_setup(void)
@@ -112,11 +141,22 @@ const struct vendor * __init amd_model_setup(void)
 		.read_msr	= amd_read_msr,
 		.write_msr	= amd_write_msr,
 		.read_pmc	= amd_read_pmc,
-		.init		= amd_init,
-		.cache_bank	= amd_cache_bank,
+		.inject		= amd_inject,
+		.init		= amd_units_init,
 	};
 
+	model_kind = "zen1";
+	model_features = BIT(MODEL_L3);
 	setup_force_cpu_cap(X86_FEATURE_PERFCTR_CORE);
 	setup_force_cpu_cap(X86_FEATURE_PERFCTR_LLC);
+
+	if (boot_cpu_data.x86 >= 0x19) {
+		model_kind = "zen4";
+		model_features |= BIT(MODEL_DF) | BIT(MODEL_PERFMON_V2);
+		pv_ops.cpu.cpuid = zen4_cpuid;
+		setup_force_cpu_cap(X86_FEATURE_PERFMON_V2);
+		setup_force_cpu_cap(X86_FEATURE_PERFCTR_NB);
+	}
+
 	return &amd;
 }

@@ -10,6 +10,7 @@
  * No lock is taken, since an NMI can access a counter in the middle of another
  * access, and another CPU polls the counter for overflows.
  */
+#include <linux/hash.h>
 #include <linux/math64.h>
 
 #include <asm/apic.h>
@@ -19,25 +20,26 @@
 #include "bank.h"
 
 #define RATE_SHIFT	14
-#define NEAR_OVERFLOW	BIT_ULL(40)
+#define RINGS		(ARCH_PERFMON_EVENTSEL_USR | ARCH_PERFMON_EVENTSEL_OS)
 
 DEFINE_PER_CPU(struct bank, core_bank);
 u32 still_event;
+u32 still_all;
 
-/* Counts per 2^RATE_SHIFT TSC cycles, for the event select value @ctl */
-static u32 rate_of(u64 ctl)
+/* Counts per 2^RATE_SHIFT TSC cycles, if counter @idx had the event select value @ctl */
+static u32 rate_of(struct bank *bank, int idx, u64 ctl)
 {
 	u32 event = ctl & ARCH_PERFMON_EVENTSEL_EVENT;
 	u32 umask = (ctl & ARCH_PERFMON_EVENTSEL_UMASK) >> 8;
-	u32 rings = (ctl & (ARCH_PERFMON_EVENTSEL_USR | ARCH_PERFMON_EVENTSEL_OS)) >> 16;
+	u32 rings = (ctl & RINGS) >> 16;
 
-	if (!(ctl & ARCH_PERFMON_EVENTSEL_ENABLE) || !rings ||
+	if (!(ctl & ARCH_PERFMON_EVENTSEL_ENABLE) || !rings || still_all ||
 	    (still_event && (ctl & INTEL_ARCH_EVENT_MASK) == still_event) ||
 	    (ctl & ARCH_PERFMON_EVENTSEL_CMASK) == ARCH_PERFMON_EVENTSEL_CMASK)
 		return 0;
 
-	/* The rate doubles from USR to OS to both. The event code adds less than a doubling. */
-	return ((256 + event) * 32 + umask % 31) << (rings - 1);
+	/* The rate doubles from USR to OS to both. The rest adds less than a doubling. */
+	return ((256 + event) * 32 + umask % 31 + hash_64(bank->response[idx], 11)) << (rings - 1);
 }
 
 static u64 value_at(u64 state, u64 tsc)
@@ -63,21 +65,32 @@ u64 counter_value(struct bank *bank, int idx)
 	return value_at(state, tsc);
 }
 
-/* Add @delta to a counter, and recompute its rate from bank->ctl. */
-static void counter_adjust(struct bank *bank, int idx, u64 delta)
+void counter_adjust(struct bank *bank, int idx, u64 delta)
 {
 	u64 new, tsc, old = READ_ONCE(bank->state[idx]);
 
 	do {
 		tsc = rdtsc();
-		new = state_for(value_at(old, tsc) + delta, rate_of(bank->ctl[idx]), tsc);
+		new = state_for(value_at(old, tsc) + delta,
+				rate_of(bank, idx, READ_ONCE(bank->ctl[idx])), tsc);
 	} while (!try_cmpxchg64(&bank->state[idx], &old, new));
 }
 
-/* Returns true once for each time that the counter wraps. */
-bool counter_overflows(struct bank *bank, int idx)
+u64 counter_left(struct bank *bank, int idx)
 {
-	if (!test_bit(idx, &bank->armed) || (counter_value(bank, idx) & COUNTER_SIGN) ||
+	u64 value;
+
+	if (!test_bit(idx, &bank->armed))
+		return U64_MAX;
+
+	value = counter_value(bank, idx);
+	return value & COUNTER_SIGN ? -value & COUNTER_MASK : 0;
+}
+
+/* Returns true once for each time that the counter wraps. PEBS takes its own overflows. */
+static bool counter_overflows(struct bank *bank, int idx)
+{
+	if (test_bit(idx, &bank->precise) || counter_left(bank, idx) ||
 	    !test_and_clear_bit(idx, &bank->armed))
 		return false;
 
@@ -85,18 +98,23 @@ bool counter_overflows(struct bank *bank, int idx)
 	return true;
 }
 
-static void interrupt_if_wrapped(struct bank *bank, int idx, int cpu)
+void bank_send_nmi(int cpu)
+{
+	__apic_send_IPI(cpu, NMI_VECTOR);
+}
+
+static void interrupt_if_wrapped(struct bank *bank, int idx)
 {
 	/* In an NMI, the driver's handler is running and is about to reload the counter. */
 	if (!in_nmi() && (READ_ONCE(bank->ctl[idx]) & ARCH_PERFMON_EVENTSEL_INT) &&
 	    counter_overflows(bank, idx))
-		__apic_send_IPI(cpu, NMI_VECTOR);
+		bank_send_nmi(raw_smp_processor_id());
 }
 
 void counter_load(struct bank *bank, int idx, u64 value)
 {
 	clear_bit(idx, &bank->armed);
-	WRITE_ONCE(bank->state[idx], state_for(value, rate_of(bank->ctl[idx]), rdtsc()));
+	WRITE_ONCE(bank->state[idx], state_for(value, rate_of(bank, idx, bank->ctl[idx]), rdtsc()));
 	if (value & COUNTER_SIGN)
 		set_bit(idx, &bank->armed);
 }
@@ -105,9 +123,15 @@ void counter_control(struct bank *bank, int idx, u64 ctl)
 {
 	WRITE_ONCE(bank->ctl[idx], ctl);
 	counter_adjust(bank, idx, 0);
-	/* The AMD driver waits for the NMI of a counter that wrapped before it was disabled. */
-	if (!(ctl & ARCH_PERFMON_EVENTSEL_ENABLE))
-		interrupt_if_wrapped(bank, idx, raw_smp_processor_id());
+
+	if (!(ctl & ARCH_PERFMON_EVENTSEL_ENABLE)) {
+		/* AMD's driver waits for the NMI of a counter that wrapped before it stopped. */
+		interrupt_if_wrapped(bank, idx);
+	} else if (ctl != bank->last_enabled[idx] && (idx < MAX_GENERAL || (ctl & RINGS))) {
+		/* As in KVM's reprogram_counter(). A fixed counter is enabled by its rings. */
+		bank->last_enabled[idx] = ctl;
+		bank->recreates++;
+	}
 }
 
 bool is_counter(int idx, int nr)
@@ -115,41 +139,75 @@ bool is_counter(int idx, int nr)
 	return !WARN_ONCE(idx < 0 || idx >= nr, "pmu_model: bad counter index %d\n", idx);
 }
 
-bool bank_poll(int cpu)
+unsigned long bank_status(struct bank *bank)
 {
-	struct bank *bank = per_cpu_ptr(&core_bank, cpu);
-	bool near = false;
 	int idx;
 
 	for_each_set_bit(idx, &bank->armed, NR_COUNTERS) {
-		u64 value = counter_value(bank, idx);
-
-		/* Context exclusion clears USR and OS for a while: such a counter can resume. */
-		if (!rate_of(READ_ONCE(bank->ctl[idx]) | ARCH_PERFMON_EVENTSEL_OS))
-			continue;
-		if (((value + NEAR_OVERFLOW) & COUNTER_MASK) < 2 * NEAR_OVERFLOW)
-			near = true;
-		interrupt_if_wrapped(bank, idx, cpu);
+		interrupt_if_wrapped(bank, idx);
+		counter_overflows(bank, idx);
 	}
 
-	return near;
+	return READ_ONCE(bank->overflowed);
 }
 
-void bank_inject(struct bank *bank, u64 event, u64 user, u64 kernel)
+void bank_acknowledge(struct bank *bank, unsigned long counters)
+{
+	int idx;
+
+	for_each_set_bit(idx, &counters, NR_COUNTERS)
+		clear_bit(idx, &bank->overflowed);
+}
+
+bool counter_interrupts(struct bank *bank, int idx)
+{
+	u64 ctl = READ_ONCE(bank->ctl[idx]);
+
+	return (ctl & ARCH_PERFMON_EVENTSEL_ENABLE) &&
+	       ((ctl & ARCH_PERFMON_EVENTSEL_INT) || test_bit(idx, &bank->precise));
+}
+
+u64 bank_cycles_left(struct bank *bank)
+{
+	u64 cycles = U64_MAX;
+	int idx;
+
+	for_each_set_bit(idx, &bank->armed, NR_COUNTERS) {
+		u64 left = counter_left(bank, idx), ctl = READ_ONCE(bank->ctl[idx]);
+		/* A counter with neither USR nor OS can have wrapped, and can resume. */
+		u32 rate = rate_of(bank, idx, ctl & RINGS ? ctl : ctl | RINGS);
+
+		if (rate && left != U64_MAX && counter_interrupts(bank, idx))
+			cycles = min(cycles, div_u64(left << RATE_SHIFT, rate));
+	}
+
+	return cycles;
+}
+
+u64 counter_gain(struct bank *bank, int idx, const struct injection *in)
+{
+	u64 ctl = READ_ONCE(bank->ctl[idx]);
+
+	if (!(ctl & ARCH_PERFMON_EVENTSEL_ENABLE) || (ctl & INTEL_ARCH_EVENT_MASK) != in->event ||
+	    (in->response && !(in->response & bank->response[idx])))
+		return 0;
+
+	return (ctl & ARCH_PERFMON_EVENTSEL_USR ? in->user : 0) +
+	       (ctl & ARCH_PERFMON_EVENTSEL_OS ? in->kernel : 0);
+}
+
+void bank_inject(struct bank *bank, const struct injection *in)
 {
 	for (int idx = 0; idx < NR_COUNTERS; idx++) {
-		u64 ctl = READ_ONCE(bank->ctl[idx]);
+		u64 gain = counter_gain(bank, idx, in);
 
-		if (!(ctl & ARCH_PERFMON_EVENTSEL_ENABLE) || (ctl & INTEL_ARCH_EVENT_MASK) != event)
-			continue;
-
-		counter_adjust(bank, idx, (ctl & ARCH_PERFMON_EVENTSEL_USR ? user : 0) +
-					  (ctl & ARCH_PERFMON_EVENTSEL_OS ? kernel : 0));
+		if (gain)
+			counter_adjust(bank, idx, gain);
 	}
 }
 
 void bank_raise_overflows(void)
 {
 	for (int idx = 0; idx < NR_COUNTERS; idx++)
-		interrupt_if_wrapped(this_cpu_ptr(&core_bank), idx, smp_processor_id());
+		interrupt_if_wrapped(this_cpu_ptr(&core_bank), idx);
 }

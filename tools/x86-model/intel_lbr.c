@@ -8,11 +8,10 @@
  * unless the driver saves and restores them.
  */
 #include <linux/debugfs.h>
-#include <linux/uaccess.h>
 
 #include <asm/msr.h>
 
-#include "model.h"
+#include "intel.h"
 
 #define NR_LBRS	32
 
@@ -47,14 +46,14 @@ u64 *lbr_register(u32 msr)
 
 static ssize_t branch_write(struct file *file, const char __user *ubuf, size_t len, loff_t *pos)
 {
-	char buf[48] = "";
 	struct lbrs *l;
+	char buf[48];
 	u64 from, to;
+	int ret;
 
-	if (len >= sizeof(buf))
-		return -EINVAL;
-	if (copy_from_user(buf, ubuf, len))
-		return -EFAULT;
+	ret = model_copy_line(buf, sizeof(buf), ubuf, len);
+	if (ret)
+		return ret;
 	if (sscanf(buf, "%llx %llx", &from, &to) != 2)
 		return -EINVAL;
 
@@ -77,8 +76,7 @@ static const struct file_operations branch_fops = {
 	.write = branch_write,
 };
 
-int lbr_model_init(struct dentry *dir)
+void lbr_model_init(struct dentry *dir)
 {
 	debugfs_create_file("branch", 0200, dir, NULL, &branch_fops);
-	return 0;
 }

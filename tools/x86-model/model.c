@@ -2,65 +2,75 @@
 /*
  * A model of an x86 PMU, for test kernels. QEMU's TCG emulates no PMU, so this
  * code keeps the registers in memory behind the paravirt MSR and RDPMC hooks,
- * and the unmodified perf core and drivers run on them. "pmu_model" on the
- * command line turns the model on.
+ * and the unmodified perf core and drivers run on them.
  *
- * This file has the hooks, the overflow timer and debugfs. amd.c and intel.c
- * map each vendor's MSRs to the counters, which are in bank.c.
+ * "pmu_model" on the command line turns the model on, and the CPU's vendor,
+ * family and model choose the PMU. "pmu_model_with=" adds a comma-separated list
+ * of features: pebs and tfa to a Skylake, snapshot to a Sapphire Rapids, and
+ * unstable to any CPU.
  *
- * The files in debugfs' pmu_model/:
- *
- *  inject	Write "EVENT USER KERNEL". On the writer's CPU, each enabled
- *		counter for EVENT (hex: umask and event select) gains USER if
- *		its USR bit is set, and KERNEL if its OS bit is set. If a counter
- *		overflows, the NMI is taken before the write returns.
- *  still_event	Counters that are enabled for this EVENT do not advance with
- *		time, as if their cmask were 255. Fixed counters have no cmask.
- *  accesses	The number of register accesses so far, on all CPUs.
- *  writes	How many of those were writes.
- *
- * Each CPU polls the counters of the next online CPU, and sends that CPU an NMI
- * on overflow. As on silicon, the NMI can therefore arrive with interrupts off.
+ * This file has the hooks. amd*.c and intel*.c map each vendor's MSRs to the
+ * counters, which are in bank.c.
  */
-#include <linux/cpuhotplug.h>
 #include <linux/debugfs.h>
-#include <linux/hrtimer.h>
 #include <linux/kdebug.h>
 #include <linux/perf_event.h>
+#include <linux/sched/clock.h>
 #include <linux/uaccess.h>
 
 #include <asm/apic.h>
 #include <asm/msr.h>
-#include <asm/nmi.h>
 #include <asm/paravirt.h>
 #include <asm/trapnr.h>
 
 #include "model.h"
 
-#define POLL_NEAR_NS	(100 * NSEC_PER_USEC)
-#define POLL_FAR_NS	(4 * NSEC_PER_MSEC)
+DEFINE_PER_CPU(u64, model_accesses);
+DEFINE_PER_CPU(u64, model_writes);
 
-static DEFINE_PER_CPU(u64, accesses);
-static DEFINE_PER_CPU(u64, writes);
-/* Polls the next online CPU's counters for overflows */
-static DEFINE_PER_CPU(struct hrtimer, poll_timer);
+const char *model_kind;
+unsigned long model_features;
+
+const char *const model_feature_names[NR_MODEL_FEATURES] = {
+	[MODEL_HYBRID]		= "hybrid",
+	[MODEL_LBR]		= "lbr",
+	[MODEL_PEBS]		= "pebs",
+	[MODEL_ADAPTIVE]	= "adaptive",
+	[MODEL_TOPDOWN]		= "topdown",
+	[MODEL_OFFCORE]		= "offcore",
+	[MODEL_SNAPSHOT]	= "snapshot",
+	[MODEL_TFA]		= "tfa",
+	[MODEL_UNCORE]		= "uncore",
+	[MODEL_L3]		= "l3",
+	[MODEL_DF]		= "df",
+	[MODEL_PERFMON_V2]	= "perfmon_v2",
+	[MODEL_UNSTABLE]	= "unstable",
+};
 
 static const struct vendor *vendor;
+/* The features that "pmu_model_with=" names */
+static unsigned long wanted __initdata;
 
 /* Count an access if the model handled it. Returns @accessed. */
 static bool counted(bool accessed)
 {
 	if (accessed)
-		raw_cpu_inc(accesses);
+		raw_cpu_inc(model_accesses);
 	return accessed;
 }
 
 static bool counted_write(u32 msr, u64 val)
 {
+	bool waiting = unlikely(nmi_after_waits());
+
 	if (!counted(vendor->write_msr(msr, val)))
 		return false;
 
-	raw_cpu_inc(writes);
+	raw_cpu_inc(model_writes);
+	if (model_has(MODEL_UNSTABLE))
+		model_poll_sooner();
+	if (waiting)
+		nmi_after_begin();
 	return true;
 }
 
@@ -95,38 +105,6 @@ static int model_write_msr_safe(u32 msr, u64 val)
 	return counted_write(msr, val) ? 0 : native_write_msr_safe(msr, val);
 }
 
-static enum hrtimer_restart poll_neighbour(struct hrtimer *timer)
-{
-	int cpu = cpumask_next_wrap(smp_processor_id(), cpu_online_mask);
-
-	hrtimer_forward_now(timer, bank_poll(cpu) ? POLL_NEAR_NS : POLL_FAR_NS);
-	return HRTIMER_RESTART;
-}
-
-static int model_cpu_online(unsigned int cpu)
-{
-	struct hrtimer *timer = per_cpu_ptr(&poll_timer, cpu);
-
-	hrtimer_setup(timer, poll_neighbour, CLOCK_MONOTONIC, HRTIMER_MODE_REL_PINNED_HARD);
-	hrtimer_start(timer, POLL_FAR_NS, HRTIMER_MODE_REL_PINNED_HARD);
-	return 0;
-}
-
-static int model_cpu_offline(unsigned int cpu)
-{
-	hrtimer_cancel(per_cpu_ptr(&poll_timer, cpu));
-	return 0;
-}
-
-/*
- * The host can delay the CPU that sends an NMI until the driver has handled the
- * overflow by other means. Claim that NMI, or the kernel reports it as unknown.
- */
-static int swallow_late_nmi(unsigned int type, struct pt_regs *regs)
-{
-	return NMI_HANDLED;
-}
-
 /* TCG raises #UD for an RDPMC in user space that CR4.PCE allows. Emulate the instruction. */
 static int emulate_user_rdpmc(struct notifier_block *nb, unsigned long why, void *data)
 {
@@ -151,54 +129,28 @@ static struct notifier_block rdpmc_notifier = {
 	.notifier_call = emulate_user_rdpmc,
 };
 
-static ssize_t inject_write(struct file *file, const char __user *ubuf, size_t len, loff_t *pos)
+void model_inject(const struct injection *in)
 {
-	u64 event, user, kernel;
-	char buf[64] = "";
-
-	if (len >= sizeof(buf))
-		return -EINVAL;
-	if (copy_from_user(buf, ubuf, len))
-		return -EFAULT;
-	if (sscanf(buf, "%llx %llu %llu", &event, &user, &kernel) != 3)
-		return -EINVAL;
-
 	guard(irqsave)();
 
-	if (vendor->cache_bank)
-		bank_inject(vendor->cache_bank(), event, user, kernel);
-
-	bank_inject(this_cpu_ptr(&core_bank), event, user, kernel);
+	vendor->inject(in);
 	bank_raise_overflows();
-
-	return len;
+	if (model_has(MODEL_UNSTABLE))
+		model_poll_sooner();
 }
-
-static const struct file_operations inject_fops = {
-	.write = inject_write,
-};
-
-/* @data is a per-CPU counter. */
-static int sum_get(void *data, u64 *val)
-{
-	u64 __percpu *counter = (u64 __percpu __force *)data;
-	u64 sum = 0;
-	int cpu;
-
-	for_each_possible_cpu(cpu)
-		sum += *per_cpu_ptr(counter, cpu);
-	*val = sum;
-	return 0;
-}
-DEFINE_DEBUGFS_ATTRIBUTE(sum_fops, sum_get, NULL, "%llu\n");
 
 /* An early parameter, because pv_ops must change before its call sites are patched. */
 static int __init model_setup(char *unused)
 {
 	if (boot_cpu_data.x86_vendor == X86_VENDOR_INTEL)
-		vendor = intel_model_setup();
+		vendor = intel_model_setup(wanted);
 	else
 		vendor = amd_model_setup();
+
+	if (wanted & BIT(MODEL_UNSTABLE)) {
+		model_features |= BIT(MODEL_UNSTABLE);
+		clear_sched_clock_stable();
+	}
 
 	pv_ops.cpu.read_msr = model_read_msr;
 	pv_ops.cpu.write_msr = model_write_msr;
@@ -212,25 +164,32 @@ static int __init model_setup(char *unused)
 }
 early_param("pmu_model", model_setup);
 
+static int __init model_with(char *list)
+{
+	for (int feature = 0; list && feature < NR_MODEL_FEATURES; feature++) {
+		if (parse_option_str(list, model_feature_names[feature]))
+			wanted |= BIT(feature);
+	}
+
+	/* The two parameters can come in either order. */
+	return vendor ? model_setup(NULL) : 0;
+}
+early_param("pmu_model_with", model_with);
+
 static int __init model_init(void)
 {
 	struct dentry *dir;
-	int ret;
 
 	if (!vendor)
 		return 0;
 
-	dir = debugfs_create_dir("pmu_model", NULL);
-	debugfs_create_file("inject", 0200, dir, NULL, &inject_fops);
-	debugfs_create_u32("still_event", 0600, dir, &still_event);
-	debugfs_create_file_unsafe("accesses", 0400, dir, (void __force *)&accesses, &sum_fops);
-	debugfs_create_file_unsafe("writes", 0400, dir, (void __force *)&writes, &sum_fops);
+	WARN(wanted & ~model_features, "pmu_model: %s cannot have all of pmu_model_with=\n",
+	     model_kind);
 
+	dir = model_debugfs_init();
+	nmi_after_init(dir);
 	register_die_notifier(&rdpmc_notifier);
-	register_nmi_handler(NMI_UNKNOWN, swallow_late_nmi, 0, "pmu_model");
 
-	ret = cpuhp_setup_state(CPUHP_AP_ONLINE_DYN, "x86/pmu_model:online",
-				model_cpu_online, model_cpu_offline);
-	return ret < 0 ? ret : vendor->init(dir);
+	return model_poll_init() ?: vendor->init(dir);
 }
 fs_initcall(model_init);

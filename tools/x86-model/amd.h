@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef PMU_MODEL_AMD_H
+#define PMU_MODEL_AMD_H
+
+#include "model.h"
+
+#define NR_CORE_COUNTERS	6
+#define NR_L3_COUNTERS		6
+#define NR_DF_COUNTERS		4
+
+/* amd_uncore.c: as the members of struct vendor */
+bool amd_units_read_msr(u32 msr, u64 *val);
+bool amd_units_write_msr(u32 msr, u64 val);
+bool amd_units_read_pmc(u32 index, u64 *val);
+void amd_units_inject(const struct injection *in);
+int amd_units_init(struct dentry *dir);
+
+#endif /* PMU_MODEL_AMD_H */
