@@ -7,6 +7,7 @@
 SKIP=4
 SELF=$(realpath "$0")
 WATCHDOG=/proc/sys/kernel/nmi_watchdog
+TRACING=/sys/kernel/tracing
 DUMP=/sys/kernel/debug/perf_counters
 
 skip() {
@@ -14,24 +15,21 @@ skip() {
 	exit $SKIP
 }
 
-patched() {
-	ls /sys/bus/event_source/devices/*/counters >/dev/null 2>&1
-}
-
 # events N [SUFFIX]: N different raw events, each of which needs a general counter
 events() {
-	seq 33 $((32 + $1)) | xargs printf "r%x${2:-}\n" | paste -sd,
+	seq 145 $((144 + $1)) | xargs printf "r%x${2:-}\n" | paste -sd,
 }
 
 # Sets $GENERAL to the number of general counters.
 needs_counters() {
-	patched || skip "the kernel does not report on its counters"
+	[ ! -e ../general ] || { read -r GENERAL <../general; return; }
 	GENERAL=0
 	while perf stat -x, -e "{$(events $((GENERAL + 1)))}" true >out 2>&1 && ! grep -q '<not' out; do
 		GENERAL=$((GENERAL + 1))
 		[ $GENERAL -lt 32 ] || skip "the driver accepts any group"
 	done
 	[ $GENERAL -ge 4 ] || skip "the PMU counts fewer than four raw events"
+	echo $GENERAL >../general
 }
 
 needs_watchdog() {
@@ -77,8 +75,8 @@ last_pinned_event_never_ran() {
 	cp /bin/perf agent
 	see ./agent stat -o /dev/null -a -e "$(events $((GENERAL + 1)) :D)" -- perf counters
 	has "of which $(nproc) never ran.* pinned in error: $(nproc);"
-	has "=0x$(printf %x $((33 + GENERAL))) error \(no_counter\) never pinned .* $(nproc) agent\[[0-9]+\] cpu$"
-	[ "$(grep -cE ' running 100% pinned .* agent\[[0-9]+\] cpu$' out)" = $GENERAL ]
+	has "=0x$(printf %x $((145 + GENERAL))) error \(no_counter\) never pinned .* $(nproc) agent\[[0-9]+\] cpu$"
+	[ "$(grep -cE ' running 100% pinned .* agent\[[0-9]+\] cpu$' out)" = "$GENERAL" ]
 
 	see hold -a -e "$(events $((GENERAL + 1)) :D)" -- perf counters --json
 	has '^\{"missing": null'
@@ -88,12 +86,12 @@ last_pinned_event_never_ran() {
 sharers_are_shown() {
 	needs_counters
 	cp /bin/perf agent
-	see hold -a -e r21,r22 -- ./agent stat -o /dev/null -a -e r21,r22/no-share/ -- \
-		perf record -q -o /dev/null -c 100000000 -e r21 -- perf counters
-	has "=0x21 running 100% .*#1 $(nproc) perf\["
-	has "=0x21 running 100% .*#1 $(nproc) agent\["
-	has "=0x22 running 100% .*no: no_share $(nproc) agent\["
-	has '=0x21 running .*sampling.* no: sampling 1 perf\[[0-9]+\] task perf\['
+	see hold -a -e r91,r92 -- ./agent stat -o /dev/null -a -e r91,r92/no-share/ -- \
+		perf record -q -o /dev/null -c 100000000 -e r91 -- perf counters
+	has "=0x91 running 100% .*#1 $(nproc) perf\["
+	has "=0x91 running 100% .*#1 $(nproc) agent\["
+	has "=0x92 running 100% .*no: no_share $(nproc) agent\["
+	has '=0x91 running .*sampling.* no: sampling 1 perf\[[0-9]+\] task perf\['
 	has "saved: $(nproc);"
 }
 
@@ -112,8 +110,8 @@ cgroups_are_named_and_folded() {
 	[ -d $top ] || top=/sys/fs/cgroup
 	trap 'rmdir $top/counted*' EXIT
 	seq 10 59 | sed "s|^|$top/counted|" | xargs mkdir
-	see hold -a -e r21,r22 --for-each-cgroup '^counted' -- perf counters
-	has "=0x21 idle .* $((50 * $(nproc))) perf\[[0-9]+\] cgroup /counted10 and 49 more$"
+	see hold -a -e r91,r92 --for-each-cgroup '^counted' -- perf counters
+	has "=0x91 idle .* $((50 * $(nproc))) perf\[[0-9]+\] cgroup /counted10 and 49 more$"
 	[ "$(grep -c cgroup out)" = 2 ]
 }
 
@@ -125,62 +123,65 @@ list_without_owners() {
 
 owner_is_found_by_its_file() {
 	needs_counters
-	see hold -e r21 -- "$SELF" list_without_owners
-	has '=0x21 .* perf\[[0-9]+\] task'
+	see hold -e r91 -- "$SELF" list_without_owners
+	has '=0x91 .* perf\[[0-9]+\] task'
 	lacks unknown
 }
 
 user_sees_only_own_events() {
 	needs_counters
-	see hold -a -e r21 -- "$SELF" as_user perf stat -o /dev/null -e r22:u -- perf counters
-	has '=0x22:u running .* perf\[[0-9]+\] task$'
+	see hold -a -e r91 -- "$SELF" as_user perf stat -o /dev/null -e r92:u -- perf counters
+	has '=0x92:u running .* perf\[[0-9]+\] task$'
 	has 'Cannot read perf_counters in debugfs: Permission denied'
-	lacks '0x21|free:|saved:'
+	lacks '0x91|free:|saved:'
 }
 
 root_manages_without_debugfs() {
 	needs_counters
-	see hold -C 0 -e r21 -- "$SELF" hold -C 0 -e "r21,$(events $((GENERAL + 1)) :D)" -- \
+	see hold -C 0 -e r91 -- "$SELF" hold -C 0 -e "r91,$(events $((GENERAL + 1)) :D)" -- \
 		env DEBUGFS_PATH="$PWD" perf counters
-	has '^0 config=0x21 running .*3 events'
+	has '^0 config=0x91 running .*3 events'
 	has 'error \(no_counter\) never pinned'
 	has 'Cannot read perf_counters in debugfs: No such file'
 }
 
 # Each event that is opened takes the next id.
 next_id() {
-	hold -i -e r21/no-share/ -- grep -m 1 ' config=0x21 ' $DUMP | sed 's/.* id=\([0-9]*\) .*/\1/'
-}
-
-# The function call interrupts of CPU 1
-calls() {
-	awk '/Function call interrupts/ { print $3 }' /proc/interrupts
-}
-
-list_ten_times() {
-	before=$(calls)
-	for _ in $(seq 10); do perf counters >/dev/null; done
-	echo $(($(calls) - before))
-}
-
-listing_disturbs_nothing() {
-	needs_counters
-	[ "$(nproc)" -ge 2 ] || skip "needs two CPUs"
-	taskset -p 1 "$(sh -c 'echo $PPID')"
-
-	hold -C 1 -e r22/no-share/ -- "$SELF" ids_around_listing >ids
-	read -r first second third <ids
-	echo "ids: $first $second $third"
-	[ $((third - second)) = $((second - first)) ]
-
-	see hold -C 1 -e r22/no-share/ -- "$SELF" list_ten_times
-	has '^[0-4]$'
-	see perf stat -x, -e migrations -- perf counters
-	has '^0,,.*migrations'
+	hold -i -e r91/no-share/ -- grep -m 1 ' config=0x91 ' $DUMP | sed 's/.* id=\([0-9]*\) .*/\1/'
 }
 
 ids_around_listing() {
 	echo "$(next_id) $(next_id) $(perf counters >/dev/null && next_id)"
+}
+
+listing_opens_no_event() {
+	needs_counters
+	hold -C 0 -e r92/no-share/ -- "$SELF" ids_around_listing >ids
+	read -r first second third <ids
+	echo "ids: $first $second $third"
+	[ $((third - second)) = $((second - first)) ]
+}
+
+# calls ARGS...: the functions that this perf command has other CPUs run, apart from
+# those that any process causes
+calls() {
+	cp /bin/perf watched
+	echo >$TRACING/trace
+	echo 1 >$TRACING/events/csd/csd_queue_cpu/enable
+	taskset -c 0 ./watched "$@" >/dev/null 2>&1
+	echo 0 >$TRACING/events/csd/csd_queue_cpu/enable
+	grep ' watched-' $TRACING/trace | grep -vE 'sched_ttwu_pending|nohz_csd_func|flush_tlb_func' || :
+}
+
+listing_interrupts_no_cpu() {
+	needs_counters
+	[ "$(nproc)" -ge 2 ] || skip "needs two CPUs"
+	see calls stat -C 1 -e r91 true
+	has func=remote_function
+	see hold -a -e r91,r91,r92 -- "$SELF" calls counters
+	lacks func=
+	see taskset -c 0 perf stat -x, -e migrations perf counters
+	has '^0,,.*migrations'
 }
 
 watchdog_is_listed() {
@@ -198,29 +199,29 @@ stat_blames_the_run() {
 	for options in '' -a '-r 2' '-I 1000' '-I 1000 --summary'; do
 		# shellcheck disable=SC2086
 		see perf stat $options -e "$(events $((GENERAL + 1)))" "$SELF" work
-		has '^(# )?Had to wait for a counter: r2'
+		has '^(# )?Had to wait for a counter: r9'
 		[ "$(grep -c 'more events than the PMU can count' out)" = 1 ]
 	done
 
 	see perf stat -e "$(events $((GENERAL + 1)) :D)" true
-	has "^Pinned, and stopped for lack of a counter: r$(printf %x $((33 + GENERAL))):D$"
+	has "^Pinned, and stopped for lack of a counter: r$(printf %x $((145 + GENERAL))):D$"
 	has 'more events than the PMU can count'
 
-	see perf stat -e "$(events $GENERAL),r21/no-share/" "$SELF" work
-	has '^Not sharing a counter \(opened with no-share\): r21'
+	see perf stat -e "$(events "$GENERAL"),r91/no-share/" "$SELF" work
+	has '^Not sharing a counter \(opened with no-share\): r91'
 
-	see perf stat -e "$(events $GENERAL),r21" "$SELF" work
+	see perf stat -e "$(events "$GENERAL"),r91" "$SELF" work
 	lacks 'counter[:.]'
 }
 
 stat_blames_others() {
 	needs_counters
 	for who in env as_user; do
-		see hold -a -e "$(events $GENERAL :D)" -- "$SELF" $who perf stat -e r61:u,r61:u true
+		see hold -a -e "$(events "$GENERAL" :D)" -- "$SELF" $who perf stat -e r61:u,r61:u true
 		has '^Had to wait for a counter: r61:u$'
 		has "other events held the counters. See 'perf counters'"
 	done
-	see hold -a -e r21:De -- perf stat -e r22 true
+	see hold -a -e r91:De -- perf stat -e r92 true
 	has "Another program's exclusive event"
 }
 
@@ -235,7 +236,7 @@ stat_formats_have_no_note() {
 # Intel and Arm have a counter for cycles alone. cycles:u fills it, and can't share it.
 stat_blames_the_watchdog() {
 	needs_counters
-	full="cycles:u,$(events $GENERAL :u)"
+	full="cycles:u,$(events "$GENERAL" :u)"
 	see perf stat -e "{$full}" true || :
 	! grep -q '<not supp' out || full="cycles:u,$(events $((GENERAL - 1)) :u)"
 	needs_watchdog
@@ -259,7 +260,7 @@ stat_spares_the_watchdog() {
 	has 'more events than the PMU can count'
 	lacks watchdog
 
-	see hold -a -e "$(events $GENERAL :D)" -- perf stat -e r61 true
+	see hold -a -e "$(events "$GENERAL" :D)" -- perf stat -e r61 true
 	has 'other events held the counters'
 	lacks watchdog
 
@@ -268,12 +269,12 @@ stat_spares_the_watchdog() {
 	has 'other events held the counters'
 	lacks watchdog
 
-	see perf stat -D -1 -e r21 true
-	has '^Not counted, because never enabled.*: r21$'
+	see perf stat -D -1 -e r91 true
+	has '^Not counted, because never enabled.*: r91$'
 	lacks watchdog
 
-	see perf stat -e r21/start-paused/ true
-	has '^Not counted, because paused: r21'
+	see perf stat -e r91/start-paused/ true
+	has '^Not counted, because paused: r91'
 	lacks watchdog
 }
 
@@ -291,10 +292,10 @@ old_kernel_is_named() {
 
 tests='last_pinned_event_never_ran sharers_are_shown names_come_from_sysfs
 	cgroups_are_named_and_folded owner_is_found_by_its_file user_sees_only_own_events
-	root_manages_without_debugfs listing_disturbs_nothing watchdog_is_listed
-	stat_blames_the_run stat_blames_others stat_formats_have_no_note
+	root_manages_without_debugfs listing_opens_no_event listing_interrupts_no_cpu
+	watchdog_is_listed stat_blames_the_run stat_blames_others stat_formats_have_no_note
 	stat_blames_the_watchdog stat_spares_the_watchdog'
-patched || tests=old_kernel_is_named
+[ -e $DUMP ] || tests=old_kernel_is_named
 
 case ${1:-} in
 '') ;;
