@@ -10,8 +10,11 @@ include ../lib.mk
 
 $(TEST_GEN_PROGS): event.c machine.c probe.c source.c
 $(TEST_GEN_PROGS): bpf.c
+$(OUTPUT)/remote_test: unit.c
 $(TEST_GEN_PROGS): feature.c
 $(OUTPUT)/random_test: model.c prng.c sequence.c worker.c
 $(OUTPUT)/share_fair_test: plot.c
 $(OUTPUT)/share_exclude_test: guest.c
 $(OUTPUT)/torture_test: chaos.c model.c prng.c sequence.c worker.c
+$(OUTPUT)/share_uncore_test: unit.c
+$(TEST_GEN_PROGS): sbi.c

@@ -12,10 +12,24 @@
 
 #define BUFFER_PAGES 16
 
+/* On a hybrid machine, a generic type does not say which core PMU is meant. */
+static void name_core_pmu(struct perf_event_attr *attr)
+{
+	if (!core_pmu.hybrid || core_pmu.type == PERF_TYPE_RAW)
+		return;
+
+	if (attr->type == PERF_TYPE_RAW)
+		attr->type = core_pmu.type;
+	else if (attr->type == PERF_TYPE_HARDWARE && !(attr->config >> PERF_PMU_TYPE_SHIFT))
+		attr->config |= (__u64)core_pmu.type << PERF_PMU_TYPE_SHIFT;
+}
+
 int try_open(struct perf_event_attr attr, pid_t pid, int cpu, int group, unsigned long flags)
 {
-	int fd = syscall(SYS_perf_event_open, &attr, pid, cpu, group, flags);
+	int fd;
 
+	name_core_pmu(&attr);
+	fd = syscall(SYS_perf_event_open, &attr, pid, cpu, group, flags);
 	return fd < 0 ? -errno : fd;
 }
 
@@ -122,7 +136,7 @@ int pmu_type(const char *name)
 {
 	char path[128];
 
-	snprintf(path, sizeof(path), "/sys/bus/event_source/devices/%s/type", name);
+	snprintf(path, sizeof(path), PMUS "%s/type", name);
 	return read_number(path);
 }
 

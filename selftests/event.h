@@ -19,7 +19,7 @@ struct reading {
 	__u64 value, enabled, running;
 };
 
-/* Returns the fd or -errno. */
+/* Returns the fd or -errno. PERF_TYPE_HARDWARE and PERF_TYPE_RAW mean core_pmu. */
 int try_open(struct perf_event_attr attr, pid_t pid, int cpu, int group, unsigned long flags);
 int open_on(struct perf_event_attr attr, pid_t pid, int cpu);
 int open_in(struct perf_event_attr attr, enum scope scope, int group);

@@ -88,7 +88,11 @@ static const char *choose_event(const char *name)
 		each_symbol(find_burn, &event.bp_addr);
 	}
 
-	return close(try_open(event, 0, -1, -1, 0)) ? "cannot open such an event" : NULL;
+	if (close(try_open(event, 0, -1, -1, 0)))
+		return "cannot open such an event";
+	if (event.type == PERF_TYPE_HARDWARE && close(try_open(only(TASK, event), 0, -1, -1, 0)))
+		return feature_missing(false, "the core PMU's driver lacks this feature");
+	return NULL;
 }
 
 static const char *event_prepare(const char *name)
@@ -430,7 +434,8 @@ static bool count_idle_samples(__u64 address, const char *name, void *data)
 {
 	static const char * const idle[] = {
 		"arch_cpu_idle", "cpu_do_idle", "default_idle", "default_idle_call", "do_idle",
-		"pv_native_safe_halt", "native_safe_halt",
+		"pv_native_safe_halt", "native_safe_halt", "cpuidle_enter_state", "poll_idle",
+		"mwait_idle", "intel_idle", "intel_idle_irq", "acpi_safe_halt",
 	};
 	struct perf_event_header *header = NULL;
 	struct idle_search *search = data;
@@ -462,7 +467,12 @@ TEST_F(sampled, a_tasklet_on_an_idle_cpu)
 {
 	struct perf_event_attr attr = sampling(event, 700001);
 	struct perf_event_mmap_page *page, *plain;
+	__u64 address;
 	int fds[2];
+
+	each_symbol(find_burn, &address);
+	if (!address)
+		SKIP(return, "kernel.kptr_restrict hides the addresses of the idle loop");
 
 	attr.sample_type = PERF_SAMPLE_IP;
 	fds[0] = open_event(only(SOFTIRQ | HARDIRQ, attr), SCOPE_CPU);

@@ -26,4 +26,7 @@ const char *moves_missing(void);
 /* source_prepare(), for a test that needs all of the features above */
 const char *all_features_prepare(const char *name);
 
+/* Does a mapped event of the source keep its shared counter? Only a core PMU may allow that. */
+bool mapped_events_share(void);
+
 #endif /* PERF_EXT_FEATURE_H */

@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <ctype.h>
+#include <dirent.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -77,12 +79,30 @@ static void kvm_run(void) { }
 static void kvm_destroy(void) { }
 #endif
 
+/* KVM has a directory in debugfs for each VM, whose name starts with a PID. */
+static bool host_has_vm(void)
+{
+	DIR *dir = opendir(DEBUGFS("kvm"));
+	struct dirent *entry;
+	bool found = false;
+
+	if (!dir)
+		return false;
+
+	while ((entry = readdir(dir)))
+		found |= !!isdigit(entry->d_name[0]);
+	closedir(dir);
+	return found;
+}
+
 const char *guest_prepare(const char *name)
 {
 	const char *missing = share_prepare(strcmp(name, "kvm") ? name : "cpu");
 
 	if (missing)
 		return missing;
+	if (host_has_vm())
+		return "a VM is running";
 
 	if (!strcmp(name, "kvm")) {
 		kvm_open();

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/perf_event.h>
 #include <sched.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -22,6 +24,7 @@
 
 /* What machine_restore() must undo. In shared memory, so that it survives a test that crashes. */
 static struct changes {
+	pid_t owner;
 	int nr_settings;
 	struct {
 		char path[128];
@@ -37,6 +40,7 @@ static const char * const cgroup_names[NR_CGROUPS] = {
 };
 
 static int cgroup_fds[NR_CGROUPS];
+struct core_pmu core_pmu;
 int home_cpu, other_cpu;
 
 static void __attribute__((constructor)) map_changes(void)
@@ -44,6 +48,14 @@ static void __attribute__((constructor)) map_changes(void)
 	changes = mmap(NULL, sizeof(*changes), PROT_READ | PROT_WRITE,
 		       MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	must(changes != MAP_FAILED);
+	changes->owner = getpid();
+}
+
+/* The harness skips the teardown of a test that it kills. Only its own process calls exit(). */
+static void __attribute__((destructor)) restore_at_exit(void)
+{
+	if (getpid() == changes->owner)
+		machine_restore();
 }
 
 void give_up(const char *file, int line, const char *what)
@@ -162,6 +174,87 @@ const char *feature_missing(bool present, const char *reason)
 	return present || getenv("PERF_EXT_RUN_ANYWAY") ? NULL : reason;
 }
 
+bool is_intel(void)
+{
+#ifdef __x86_64__
+	return __builtin_cpu_is("intel");
+#else
+	return false;
+#endif
+}
+
+static const char *pmu_path(const char *pmu, const char *file)
+{
+	static char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), PMUS "%s/%s", pmu, file);
+	return path;
+}
+
+const char *core_pmu_path(const char *file)
+{
+	return pmu_path(core_pmu.name, file);
+}
+
+/* Parse a list such as "0-3,8". Returns false if there is no such file. */
+static bool read_cpu_list(const char *path, cpu_set_t *set)
+{
+	FILE *file = fopen(path, "r");
+	int first, last;
+
+	if (!file)
+		return false;
+
+	CPU_ZERO(set);
+	for (; fscanf(file, "%d", &first) == 1; fgetc(file)) {
+		if (fscanf(file, "-%d", &last) != 1)
+			last = first;
+		for (int cpu = first; cpu <= last; cpu++)
+			CPU_SET(cpu, set);
+	}
+	fclose(file);
+	return true;
+}
+
+/*
+ * Set core_pmu, and leave only its CPUs in @allowed. A core PMU is called "cpu", or has a file
+ * "cpus". Of several, prefer the one that PERF_TYPE_RAW names, and then the one with most CPUs.
+ */
+static void find_core_pmu(cpu_set_t *allowed)
+{
+	cpu_set_t cpus, chosen = *allowed;
+	int nr_pmus = 0, best = 0;
+	DIR *dir = opendir(PMUS);
+	struct dirent *pmu;
+
+	core_pmu = (struct core_pmu) { .name = "cpu", .type = PERF_TYPE_RAW };
+	if (!dir)
+		return;
+
+	while ((pmu = readdir(dir))) {
+		int type, rank;
+
+		if (!read_cpu_list(pmu_path(pmu->d_name, "cpus"), &cpus))
+			continue;
+		nr_pmus++;
+
+		CPU_AND(&cpus, &cpus, allowed);
+		type = read_number(pmu_path(pmu->d_name, "type"));
+		rank = CPU_COUNT(&cpus) * (type == PERF_TYPE_RAW ? CPU_SETSIZE : 1);
+		if (rank <= best)
+			continue;
+
+		best = rank;
+		chosen = cpus;
+		core_pmu.type = type;
+		snprintf(core_pmu.name, sizeof(core_pmu.name), "%.63s", pmu->d_name);
+	}
+	closedir(dir);
+
+	core_pmu.hybrid = nr_pmus > 1;
+	*allowed = chosen;
+}
+
 const char *machine_prepare(void)
 {
 	cpu_set_t set;
@@ -175,6 +268,7 @@ const char *machine_prepare(void)
 		set_for_test(SYSCTL("nmi_watchdog"), 0);
 
 	must(!sched_getaffinity(0, sizeof(set), &set));
+	find_core_pmu(&set);
 	home_cpu = -1;
 	for (int cpu = 0; cpu < CPU_SETSIZE; cpu++) {
 		if (CPU_ISSET(cpu, &set)) {

@@ -12,6 +12,7 @@
 
 #define SYSCTL(name)	"/proc/sys/kernel/" name
 #define DEBUGFS(name)	"/sys/kernel/debug/" name
+#define PMUS		"/sys/bus/event_source/devices/"
 
 /* Abort the test if a step fails that is only preparation, and not under test. */
 #define must(condition)	((condition) ? (void)0 : give_up(__FILE__, __LINE__, #condition))
@@ -38,7 +39,21 @@ const char *feature_missing(bool present, const char *reason);
 const char *machine_prepare(void);
 void machine_restore(void);
 
-/* home_cpu is the last CPU that the test may use. other_cpu is another one, or -1. */
+/*
+ * The core PMU under test. A hybrid machine has one for each kind of CPU. The tests then use
+ * only one kind, which taskset(1) can select.
+ */
+extern struct core_pmu {
+	char name[64];
+	int type;
+	bool hybrid;
+} core_pmu;
+
+/* The path of @file in the core PMU's sysfs directory, in a static buffer */
+const char *core_pmu_path(const char *file);
+bool is_intel(void);
+
+/* home_cpu is the last CPU of core_pmu that the test may use. other_cpu is another one, or -1. */
 extern int home_cpu, other_cpu;
 void move_to_cpu(int cpu);
 int set_cpu_online(int cpu, bool online);

@@ -129,7 +129,6 @@ int model_map(struct event *e)
 		return -EINVAL;
 
 	e->mapped = true;
-	e->unshared = true;
 	return 0;
 }
 
@@ -306,11 +305,14 @@ static bool share(struct event *a, struct event *b)
 struct demand {
 	int nr;
 	struct event *holders[NR_EVENTS];
+	bool mapped_share;
 };
 
 static bool is_covered(struct demand *demand, struct event *e)
 {
 	for (int i = 0; i < demand->nr; i++) {
+		if (!demand->mapped_share && (demand->holders[i]->mapped || e->mapped))
+			continue;
 		if (share(demand->holders[i], e))
 			return true;
 	}
@@ -370,9 +372,9 @@ bool model_can_pin_more(void)
 	return pinned.nr + model.reserved < model.counters;
 }
 
-int model_pinned_on(int cpu)
+int model_pinned_on(int cpu, bool mapped_share)
 {
-	struct demand pinned = {};
+	struct demand pinned = { .mapped_share = mapped_share };
 
 	for_each_event(e)
 		add_demand(&pinned, e, e->scope == SCOPE_CPU && leader_of(e)->attr.pinned &&

@@ -39,8 +39,8 @@ struct instance {
  * @ended:	the exit or exec of its thread removed the original from its context
  * @paused:	the event is paused, whatever the state of its leader
  * @pinned:	the event was opened into a pinned group
- * @unshared:	some instance may have a counter of its own
- * @mapped:	the event has been mapped
+ * @unshared:	some instance may have a counter of its own, whether mapped or not
+ * @mapped:	the event has been mapped, and so may have a counter of its own
  * @filter:	the only pid that the event counts, or 0
  * @child_count:	the counts of inherited copies that are gone, which no reset clears
  * @ticked:	the times may have advanced since the last read
@@ -129,7 +129,7 @@ int model_weight(struct event *e, int task);
 bool model_is_on(struct event *e, int task);
 /* Would the pinned groups always fit, if one took another counter? */
 bool model_can_pin_more(void);
-/* The counters that pinned CPU events hold on @cpu */
-int model_pinned_on(int cpu);
+/* The counters that pinned CPU events hold on @cpu, if all mapped events share or if none does */
+int model_pinned_on(int cpu, bool mapped_share);
 
 #endif /* PERF_EXT_MODEL_H */

@@ -303,6 +303,8 @@ TEST_F(race, opposite_moves_against_all_else)
 	if (!copies_count())
 		return;
 
+	/* Each round adds the test's own code to a hardware count. */
+	source.slack += units * source.slack / 1000;
 	EXPECT_EXACT(witness, units);
 	for (int i = 0; i < 2; i++) {
 		ASSERT_EQ(0, attach(groups[i], 0));
@@ -330,7 +332,7 @@ TEST_F(machine, hotplug_and_the_removal_of_the_pmu)
 	open_movable(source.attr, 0, groups[0]);
 	start_runner(move_until_revoked, home_cpu);
 
-	for (int i = 0; i < 2 && other_cpu; i++) {
+	for (int i = 0; i < 2 && !set_cpu_online(other_cpu, true); i++) {
 		ASSERT_EQ(0, set_cpu_online(other_cpu, false));
 		ASSERT_EQ(0, set_cpu_online(other_cpu, true));
 	}

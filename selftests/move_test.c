@@ -455,6 +455,10 @@ TEST_F(counter, a_mapped_page_names_no_register_while_detached)
 	start_worker(&worker, other_cpu);
 	fd = open_movable(attr, 0, -1);
 	page = map_event(fd);
+	if (!page->cap_user_rdpmc) {
+		partner_end(&worker);
+		SKIP(return, "user space may not read counters");
+	}
 	work(1);
 	EXPECT_NE(0, page->index);
 

@@ -114,6 +114,8 @@ TEST_F(any, nothing_but_resume_ends_a_pause)
 		move_to_cpu(home_cpu);
 		if (!set_cpu_online(home_cpu, false))
 			EXPECT_TRUE(stays_at(fd, before));
+		/* On a hybrid machine, the task may have landed on a CPU of another PMU. */
+		move_to_cpu(other_cpu);
 	}
 
 	resume_event(fd);
@@ -253,7 +255,10 @@ TEST_F(shared, one_sharer_and_then_all)
 		EXPECT_EXACT(fds[i], i + 2);
 }
 
-/* The paused event moves to a shared counter when its twin is opened, and off it when mapped. */
+/*
+ * The paused event moves to a shared counter when its twin is opened. It moves off that counter
+ * when mapped, or if mapped events share, when the sysctl ends all sharing.
+ */
 TEST_F(shared, a_pause_lasts_through_sharing)
 {
 	int fd = open_event(source.attr, SCOPE_TASK), twin;
@@ -269,11 +274,14 @@ TEST_F(shared, a_pause_lasts_through_sharing)
 	EXPECT_TRUE(stays_at(fd, before));
 	map_event(fd);
 	EXPECT_TRUE(stays_at(fd, before));
+	ASSERT_EQ(0, set_for_test(SYSCTL("perf_event_share"), -1));
+	EXPECT_STRNE("yes", sharing(fd));
+	EXPECT_TRUE(stays_at(fd, before));
 
 	resume_event(fd);
 	work(1);
 	EXPECT_EXACT(fd, 2);
-	EXPECT_EXACT(twin, 3);
+	EXPECT_EXACT(twin, 4);
 }
 
 static atomic_bool done;
@@ -357,7 +365,7 @@ TEST_F(counter, a_thousand_rounds)
 	pause_event(leader);
 
 	EXPECT_EXACT(leader, 1000);
-	EXPECT_EQ(count_of(leader), count_of(sibling));
+	EXPECT_TRUE(counts_agree(count_of(leader), count_of(sibling)));
 	source.slack *= 3;
 	EXPECT_EXACT(twin, 11000);
 	EXPECT_EQ(0, read_event(filler).running);

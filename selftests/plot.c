@@ -28,36 +28,16 @@ static struct perf_event_attr attr_of(char letter)
 	return attr;
 }
 
-/* Returns the size of the largest group that can be opened. */
-static int count_counters(void)
-{
-	int fds[MAX_WIDTH], nr;
-
-	for (nr = 0; nr < MAX_WIDTH; nr++) {
-		fds[nr] = try_open(other_event(nr), 0, -1, nr ? fds[0] : -1, 0);
-		if (fds[nr] < 0)
-			break;
-	}
-	close_all(fds, nr);
-	return nr;
-}
-
 static long long prepare_interval_ms(void)
 {
-	static const char * const arm_names[] = { "armv8_pmuv3", "armv8_pmuv3_0" };
 	const char *wanted = getenv("PERF_EXT_INTERVAL_MS");
-	long long ms = -1;
-	char path[128];
+	char path[160];
 
-	for (int i = 0; i < 3 && ms < 0; i++) {
-		snprintf(path, sizeof(path),
-			 "/sys/bus/event_source/devices/%s/perf_event_mux_interval_ms",
-			 i ? arm_names[i - 1] : source.name);
-		if (wanted)
-			set_for_test(path, atoi(wanted));
-		ms = read_number(path);
-	}
-	return ms;
+	snprintf(path, sizeof(path), PMUS "%s/perf_event_mux_interval_ms",
+		 strcmp(source.name, "cpu") ? source.name : core_pmu.name);
+	if (wanted)
+		set_for_test(path, atoi(wanted));
+	return read_number(path);
 }
 
 const char *plots_prepare(const char *name)
@@ -78,7 +58,13 @@ const char *plots_prepare(const char *name)
 	turn_ns = mmap(NULL, sizeof(*turn_ns), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS,
 		       -1, 0);
 	must(turn_ns != MAP_FAILED);
-	nr_counters = count_counters();
+
+	/* The groups must be able to run out of counters. */
+	nr_counters = general_counters(MAX_WIDTH + 1);
+	if (nr_counters > MAX_WIDTH) {
+		nr_counters = MAX_WIDTH;
+		leave_counters(MAX_WIDTH);
+	}
 	return NULL;
 }
 

@@ -11,6 +11,8 @@
 #define SYSCALL_SYMBOL(name)	"__x64_sys_" name
 #elif defined(__aarch64__)
 #define SYSCALL_SYMBOL(name)	"__arm64_sys_" name
+#elif defined(__riscv)
+#define SYSCALL_SYMBOL(name)	"__riscv_sys_" name
 #else
 #define SYSCALL_SYMBOL(name)	"sys_" name
 #endif

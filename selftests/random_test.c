@@ -12,6 +12,21 @@
 
 #define DEFAULT_OPS	800
 
+/* The model expects that the other events stay at zero. On silicon they count something. */
+static bool other_events_count(void)
+{
+	__u64 total = 0;
+
+	for (int i = 0; i < NR_OTHER_EVENTS; i++) {
+		int fd = open_event(other_event(i), SCOPE_TASK);
+
+		spin_ms(1);
+		total += count_of(fd);
+		close(fd);
+	}
+	return total;
+}
+
 static const char *prepare(const char *name)
 {
 	const char *missing = all_features_prepare(name);
@@ -20,6 +35,8 @@ static const char *prepare(const char *name)
 		return missing;
 	if (!source_is_exact())
 		return "the PMU does not count instructions exactly";
+	if (source.attr.type == PERF_TYPE_HARDWARE && other_events_count())
+		return "needs hardware events that count nothing";
 	return cgroups_prepare() ? NULL : "no cgroup file system";
 }
 

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Read an event on CPUs other than its owner CPU, the one that schedules it. A CPU is "inside"
- * if the PMU lets it read the event directly, and otherwise "outside". A read on an inside CPU
+ * Read an event on CPUs other than its owner CPU; unit.h has the terms. A read on an inside CPU
  * must send no IPI, and readers that race must not corrupt the count.
  */
 #include <fcntl.h>
@@ -12,141 +11,9 @@
 #include "bpf.h"
 #include "fixture.h"
 #include "probe.h"
+#include "unit.h"
 
 #define TEST_UNCORE(file)	DEBUGFS("perf_test_uncore/" file)
-#define READS			1000
-#define MODEL_L3_EVENT		0x06
-
-/* The PMU under test. It counts only what the test injects. */
-static struct {
-	const char *name;
-	struct perf_event_attr attr;
-	int owner, inside, outside;
-	bool by_mask;
-	const char *read_function;
-	const char *injection;
-	int inject_fd;
-} unit;
-
-static const char *knob(const char *file)
-{
-	static char path[128];
-
-	snprintf(path, sizeof(path), DEBUGFS("perf_%s/%s"), unit.name, file);
-	return path;
-}
-
-static const char *masks_of(const char *pmu)
-{
-	static char text[4096];
-	int fd;
-
-	snprintf(text, sizeof(text), "/sys/bus/event_source/devices/%s/readable_on_cpus", pmu);
-	fd = open(text, O_RDONLY);
-	if (fd < 0)
-		return "(absent)";
-
-	memset(text, 0, sizeof(text));
-	must(read(fd, text, sizeof(text) - 1) >= 0);
-	close(fd);
-	return text;
-}
-
-/* On the register model, CPUs 2 and 3 share an L3. Hotplug decides which of them owns it. */
-static const char *amd_l3_prepare(void)
-{
-	unit.attr.config = MODEL_L3_EVENT;
-	unit.owner = strstr(masks_of("amd_l3"), "3: ") ? 3 : 2;
-	unit.inside = unit.owner ^ 1;
-	unit.outside = 1;
-	unit.by_mask = true;
-	unit.read_function = "amd_uncore_read";
-	unit.injection = "6 1 0";
-	set_for_test(MODEL("still_event"), MODEL_L3_EVENT);
-	unit.inject_fd = pmu_type("amd_l3") < 0 ? -1 : open(MODEL("inject"), O_WRONLY);
-	if (unit.inject_fd < 0)
-		return "needs a model of AMD's L3 registers";
-
-	move_to_cpu(unit.inside);
-	return feature_missing(strcmp(masks_of("amd_l3"), "(absent)"),
-			       "amd_l3 has no readable_on_cpus");
-}
-
-static const char *unit_prepare(const char *name)
-{
-	const char *missing = machine_prepare();
-
-	if (missing)
-		return missing;
-	if (home_cpu < 3)
-		return "needs four CPUs";
-
-	unit.name = name;
-	unit.attr = event_attr(pmu_type(name), 1);
-	unit.owner = 1;
-	unit.inside = 3;
-	unit.outside = 2;
-	unit.read_function = "test_scope_read";
-	unit.injection = "1";
-
-	if (!strcmp(name, "amd_l3"))
-		return amd_l3_prepare();
-
-	if (!strcmp(name, "test_uncore")) {
-		unit.by_mask = true;
-		unit.read_function = "test_uncore_read";
-	}
-
-	unit.inject_fd = open(knob("inject"), O_WRONLY);
-	if (unit.inject_fd < 0)
-		return "needs this PMU of CONFIG_PERF_EVENTS_TEST_PMU, and debugfs mounted";
-
-	move_to_cpu(unit.inside);
-	return NULL;
-}
-
-/* The caller must run on a CPU that shares the owner's hardware. */
-static void inject_one(void)
-{
-	must(write(unit.inject_fd, unit.injection, strlen(unit.injection)) > 0);
-}
-
-static int open_owned(void)
-{
-	return open_on(unit.attr, -1, unit.owner);
-}
-
-/* Count the IPIs that the caller sends, but not those sent by interrupts that hit the caller. */
-static int open_ipi_counter(void)
-{
-	struct perf_event_attr attr;
-	int fd;
-
-	must(tracepoint_attr(&attr, "csd", "csd_queue_cpu"));
-	fd = open_on(disabled(attr), 0, -1);
-
-	/*
-	 * Any system call can happen to wake a thread on another CPU. The flags are
-	 * TRACE_FLAG_HARDIRQ, TRACE_FLAG_SOFTIRQ and TRACE_FLAG_NMI.
-	 */
-	must(!ioctl(fd, PERF_EVENT_IOC_SET_FILTER,
-		    "func.function != sched_ttwu_pending && !(common_flags & 0x58)"));
-	event_ioctl(fd, PERF_EVENT_IOC_ENABLE);
-	return fd;
-}
-
-static __u64 ipis_for_reads(int fd)
-{
-	int ipis = open_ipi_counter();
-	__u64 values[16], nr;
-
-	for (int i = 0; i < READS; i++)
-		must(read(fd, values, sizeof(values)) > 0);
-
-	nr = count_of(ipis);
-	close(ipis);
-	return nr;
-}
 
 /* Have a program read @fd at each overflow of @attr on the caller. Returns its map, or -1. */
 static int watch_at(struct perf_event_attr attr, int fd)
@@ -284,6 +151,8 @@ static void invite_races(void)
 PREPARED_FIXTURE(any, unit_prepare)
 OVER_SOURCE(any, test_uncore);
 OVER_SOURCE(any, amd_l3);
+OVER_SOURCE(any, shared_test_uncore);
+OVER_SOURCE(any, shared_modelled);
 OVER_SOURCE(any, test_scope);
 
 TEST_F(any, a_read_inside_is_fresh_and_sends_no_ipi)
@@ -449,6 +318,7 @@ TEST_F(any, no_reader_undoes_a_reset)
 PREPARED_FIXTURE(mask, unit_prepare)
 OVER_SOURCE(mask, test_uncore);
 OVER_SOURCE(mask, amd_l3);
+OVER_SOURCE(mask, shared_test_uncore);
 
 TEST_F(mask, outside_nothing_changes)
 {
@@ -549,6 +419,7 @@ TEST_F(mask, the_owner_goes_offline)
 
 PREPARED_FIXTURE(removal, unit_prepare)
 OVER_SOURCE(removal, test_uncore);
+OVER_SOURCE(removal, shared_test_uncore);
 OVER_SOURCE(removal, test_scope);
 
 TEST_F(removal, while_bpf_maps_hold_the_event)

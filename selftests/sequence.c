@@ -21,6 +21,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "feature.h"
 #include "model.h"
 #include "prng.h"
 #include "sequence.h"
@@ -54,7 +55,7 @@ static struct sequence {
 	__u64 measured;
 } seq;
 
-static bool alone, failed;
+static bool alone, failed, mapped_share;
 static char steps[1 << 18];
 static FILE *journal;
 static struct op ops[];
@@ -299,7 +300,7 @@ static void choose_attr(struct event *e, struct event *leader)
 
 	/* A CPU event must not count real instructions, as it would count the test's own. */
 	if (source.limited && (one_in(4) || (needs_reference() && e->scope == SCOPE_CPU))) {
-		struct perf_event_attr other = other_event(pick(6));
+		struct perf_event_attr other = other_event(pick(NR_OTHER_EVENTS));
 
 		attr->type = other.type;
 		attr->config = other.config;
@@ -590,6 +591,8 @@ static void do_cgroup(int slot)
 /* Pin events until one fails, which tells how many counters are held. */
 static void do_fill(int slot)
 {
+	int held;
+
 	skipped = !source.limited || uses_fixed_counter();
 	/* A task that is exiting could still run, and get pinned cgroup events scheduled in. */
 	for_each_event(e)
@@ -602,8 +605,12 @@ static void do_fill(int slot)
 			worker_wait_off_cpu(pid_of(task));
 	}
 
-	note("fill cpu %d", home_cpu);
-	expect(model.counters - model_pinned_on(home_cpu), free_counters(SCOPE_CPU));
+	held = model.counters - free_counters(SCOPE_CPU);
+	note("fill cpu %d: %d counters are held", home_cpu, held);
+
+	/* Which mapped events share depends on the order in which they were scheduled in. */
+	expect(true, held >= model_pinned_on(home_cpu, mapped_share));
+	expect(true, held <= model_pinned_on(home_cpu, false));
 	model.crowded = true;
 }
 
@@ -684,6 +691,7 @@ bool run_sequences(const char *program, long nr_ops, bool is_alone)
 	int counters = source.limited ? free_counters(SCOPE_CPU) : INT_MAX;
 
 	alone = is_alone;
+	mapped_share = mapped_events_share();
 	journal = fmemopen(steps, sizeof(steps), "w");
 	must(journal);
 	signal(SIGABRT, print_steps);

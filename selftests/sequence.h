@@ -5,6 +5,9 @@
 
 #include <stdbool.h>
 
+/* How many of the events of other_event() a sequence uses */
+#define NR_OTHER_EVENTS 6
+
 /*
  * Run @nr_ops operations, and report them under the name @program. Unless @alone, other
  * threads use the source too, and CGROUP_INNER is left to them. The caller must be in

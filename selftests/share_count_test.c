@@ -122,7 +122,7 @@ TEST_F(count, equal_to_an_unshared_twin)
 
 	EXPECT_EXACT(twin, 5);
 	for (int i = 0; i < ARRAY_SIZE(fds); i++)
-		EXPECT_EQ(count_of(twin), count_of(fds[i]));
+		EXPECT_TRUE(counts_agree(count_of(twin), count_of(fds[i])));
 }
 
 TEST_F(count, in_groups)
@@ -227,8 +227,9 @@ TEST_F(count, ioctls_touch_one_event)
 	EXPECT_EXACT(steady, 7);
 }
 
-TEST_F(count, a_mapping_moves_one_event_out)
+TEST_F(count, a_mapping_changes_no_count)
 {
+	const char *expected = mapped_events_share() ? "yes" : "mapped";
 	int mapped = open_event(source.attr, SCOPE_TASK);
 	int peer = open_event(source.attr, SCOPE_TASK);
 
@@ -239,7 +240,7 @@ TEST_F(count, a_mapping_moves_one_event_out)
 
 	map_event(mapped);
 	work(2);
-	EXPECT_STREQ("mapped", sharing(mapped));
+	EXPECT_STREQ(expected, sharing(mapped));
 	EXPECT_STREQ("yes", sharing(peer));
 	EXPECT_EXACT(mapped, 3);
 	EXPECT_EXACT(peer, 3);

@@ -10,9 +10,9 @@ enum { GUEST = 1, HV = 2, IDLE = 4, NR_MIXES = 8 };
 
 /*
  * A twin is an unshared copy of an event. The two start and stop together, but not always in
- * the same cycle.
+ * the same cycle. AMD's driver can have to start and stop one counter after the other.
  */
-#define TWIN_SLACK	100
+#define TWIN_SLACK	(source_is_exact() ? 100 : source.slack)
 
 PREPARED_FIXTURE(bits, guest_prepare);
 OVER_SOURCE(bits, cpu);

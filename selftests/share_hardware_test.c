@@ -111,7 +111,7 @@ TEST_F(hardware, a_throttled_sibling_stops_no_outsider)
 	sibling = open_in(sampler(20), SCOPE_TASK, leader);
 	EXPECT_STREQ("group", sharing(leader));
 
-	/* The leader reports the throttling, but mapping the leader would also unshare it. */
+	/* The leader reports the throttling, but mapping the leader could also unshare it. */
 	page = map_event(sibling);
 	ASSERT_EQ(0, ioctl(leader, PERF_EVENT_IOC_SET_OUTPUT, sibling));
 	for (; units < 40; units++)

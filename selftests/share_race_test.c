@@ -36,6 +36,12 @@ static void churn(pid_t pid, unsigned int round)
 
 		munmap(page, page->data_offset + page->data_size);
 	}
+	/* A mapped event may keep sharing, but an event with a sampling sibling never does. */
+	if (round % 3 == 0) {
+		attr = sampling(event_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY), 1);
+		must(!close(round & 2 ? try_open(attr, pid, -1, fd, 0) :
+					try_open(attr, -1, home_cpu, fd, 0)));
+	}
 	close(fd);
 }
 

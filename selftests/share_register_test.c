@@ -90,12 +90,21 @@ TEST_F(leak, nothing_of_an_event_that_has_left)
 	int wide, own;
 
 	start_stranger(&stranger);
+	wide = open_event(unshared(source.attr), SCOPE_CPU);
+	read_registers(before);
+	partner_turn(&stranger);
+	if (!count_leaks(before)) {
+		partner_end(&stranger);
+		SKIP(return, "the PMU hides the registers of CPU events from user space");
+	}
+	close(wide);
+
 	wide = open_event(source.attr, SCOPE_CPU);
 	own = open_event(source.attr, SCOPE_TASK);
 	read_registers(before);
 	partner_turn(&stranger);
 
-	/* The register of an unshared CPU event would show as much. */
+	/* The register of the unshared CPU event has shown as much. */
 	EXPECT_EQ(1, count_leaks(before));
 	close(wide);
 	EXPECT_EQ(0, count_leaks(before));

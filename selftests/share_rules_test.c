@@ -71,16 +71,18 @@ TEST_F(rules, no_share_takes_a_counter)
 TEST_F(rules, a_mapped_event_takes_a_counter)
 {
 	int before = free_counters(SCOPE_TASK), early = open_event(held(), SCOPE_TASK), late;
+	bool shares = mapped_events_share();
 
 	map_event(early);
 	late = open_event(held(), SCOPE_CPU);
-	EXPECT_STREQ("alone", sharing(late));
+	EXPECT_STREQ(shares ? "yes" : "alone", sharing(late));
 	open_event(held(), SCOPE_TASK);
-	EXPECT_STREQ("mapped", sharing(early));
-	EXPECT_EQ(before - 2, free_counters(SCOPE_TASK));
+	EXPECT_STREQ(shares ? "yes" : "mapped", sharing(early));
+	EXPECT_EQ(before - 2 + shares, free_counters(SCOPE_TASK));
 
+	/* A shared counter has room for only one mapped event. */
 	map_event(late);
-	EXPECT_EQ(before - 3, free_counters(SCOPE_TASK));
+	EXPECT_EQ(before - 3 + shares, free_counters(SCOPE_TASK));
 }
 
 TEST_F(rules, the_sysctl_applies_to_later_events)
@@ -282,12 +284,24 @@ SHARE_FIXTURE(driver)
 OVER_SOURCE(driver, cpu);
 OVER_SOURCE(driver, fixed);
 
+/* Returns the raw code of cycles as sysfs has it for x86 or PMUv3, or 0. */
 static int cycles_code(void)
 {
-	if (!source.modelled)
-		return 0x11;
+	FILE *file = fopen(core_pmu_path("events/cpu-cycles"), "r") ?:
+		     fopen(core_pmu_path("events/cpu_cycles"), "r");
+	int code;
 
-	return has_fixed_counters() ? 0x3c : 0x76;
+	if (!file)
+		return 0;
+	if (fscanf(file, "event=%i", &code) != 1)
+		code = 0;
+	fclose(file);
+	return code;
+}
+
+static bool has_format(const char *file)
+{
+	return !access(core_pmu_path(file), F_OK);
 }
 
 TEST_F(driver, the_encoding_decides)
@@ -296,23 +310,27 @@ TEST_F(driver, the_encoding_decides)
 	struct perf_event_attr raw = event_attr(PERF_TYPE_RAW, cycles_code());
 	int fd = open_event(generic, SCOPE_TASK);
 
-	if (!source.modelled && read_number(SYSCTL("perf_user_access")) < 0)
+	if (!raw.config)
 		SKIP(return, "the encoding of cycles is not known");
 
-	/* PMUv3's 64-bit and user access bits; x86's inverted counter mask */
-	if (source.modelled) {
+	/* x86's inverted counter mask; PMUv3's 64-bit and user access bits */
+	if (has_format("format/inv")) {
 		struct perf_event_attr other = raw;
 
 		other.config |= 1 << 23;
 		EXPECT_STREQ("alone", sharing(open_event(other, SCOPE_TASK)));
-	} else {
+	} else if (has_format("format/rdpmc")) {
+		int reader;
+
 		generic.config1 = 1;
 		EXPECT_STREQ("alone", sharing(open_event(generic, SCOPE_TASK)));
 		generic.config1 = 2;
-		EXPECT_STREQ("driver", sharing(open_event(generic, SCOPE_TASK)));
+		reader = open_event(generic, SCOPE_TASK);
+		EXPECT_STREQ(mapped_events_share() ? "yes" : "driver", sharing(reader));
+		close(reader);
 	}
 
-	open_event(raw, SCOPE_TASK);
+	EXPECT_STREQ("yes", sharing(open_event(raw, SCOPE_TASK)));
 	EXPECT_STREQ("yes", sharing(fd));
 }
 

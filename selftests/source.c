@@ -12,12 +12,18 @@
 #include <unistd.h>
 
 #include "probe.h"
+#include "sbi.h"
 #include "source.h"
 
 #define UNIT		2000000
 #define UNIT_OF_HITS	10
-#define FIRST_OTHER	0x40
-#define FIRST_FILLER	0x80
+#define MIN_COUNTERS	4
+
+#if defined(__aarch64__) || defined(__x86_64__)
+#define LOOP_IS_KNOWN	true
+#else
+#define LOOP_IS_KNOWN	false
+#endif
 
 /* With this counter mask (cmask), the register model counts only what is injected. */
 #define MODEL_STILL	0xff000000ULL
@@ -32,20 +38,27 @@ static void inject(void)
 	must(write(inject_fd, injection, strlen(injection)) > 0);
 }
 
-/* Execute one unit of instructions. Without a loop in assembly, the unit is not known. */
-static void run_loop(void)
+/* In assembly, each round is two instructions, of which one is a branch. */
+static void loop(unsigned long left)
 {
-	unsigned long left = (source.unit ?: UNIT) / 2;
-
 #if defined(__aarch64__)
 	asm volatile("1: subs %0, %0, #1; b.ne 1b" : "+r"(left) : : "cc");
-#elif defined(__x86_64__) || defined(__i386__)
+#elif defined(__x86_64__)
 	asm volatile("1: dec %0; jnz 1b" : "+r"(left) : : "cc");
 #else
-	source.unit = 0;
 	while (left--)
 		asm volatile("");
 #endif
+}
+
+static void run_loop(void)
+{
+	loop((source.unit ?: UNIT) / 2);
+}
+
+static void run_branches(void)
+{
+	loop(source.unit);
 }
 
 void set_unit(int unit)
@@ -72,6 +85,9 @@ static const char *find_cpu(void)
 	source.limited = true;
 	source.unit = UNIT;
 
+	if (sbi_find_source())
+		return NULL;
+
 	inject_fd = open(MODEL("inject"), O_WRONLY | O_CLOEXEC);
 	if (inject_fd >= 0) {
 		source.attr = event_attr(PERF_TYPE_RAW, MODEL_STILL | MODEL_EVENT);
@@ -82,9 +98,16 @@ static const char *find_cpu(void)
 		return NULL;
 	}
 
-	source.attr = event_attr(PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS);
+	/* Instructions can have a fixed counter, for which no other event would compete. */
+	source.attr = event_attr(PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_INSTRUCTIONS);
 	source.attr.exclude_kernel = 1;
 	source.slack = UNIT / 4;
+	source.run = run_branches;
+	if (LOOP_IS_KNOWN && can_open(source.attr))
+		return NULL;
+
+	source.attr.config = PERF_COUNT_HW_INSTRUCTIONS;
+	source.unit = LOOP_IS_KNOWN ? UNIT : 0;
 	source.run = run_loop;
 	if (can_open(source.attr))
 		return NULL;
@@ -96,16 +119,43 @@ static const char *find_cpu(void)
 
 bool has_fixed_counters(void)
 {
-	return !access(MODEL("branch"), F_OK);
+	return is_intel() && !access(MODEL("inject"), F_OK);
 }
 
-/* A fixed counter has no counter mask, so tell the model to count only what is injected. */
+/* On x86, interrupts add to the counts, and not to those of all counters alike. */
+bool source_is_exact(void)
+{
+#ifdef __aarch64__
+	return source.unit;
+#else
+	return source.unit && !source.slack;
+#endif
+}
+
+bool counts_agree(__u64 first, __u64 second)
+{
+	if (llabs((long long)(first - second)) <= (source_is_exact() ? 0 : first / 1000))
+		return true;
+
+	fprintf(stderr, "# counted %llu and %llu\n", (unsigned long long)first,
+		(unsigned long long)second);
+	return false;
+}
+
 static const char *find_fixed(void)
 {
-	if (!has_fixed_counters())
-		return "needs a model of Intel's registers";
+	const char *missing = is_intel() ? find_cpu() : "needs Intel's fixed counters";
 
-	find_cpu();
+	if (missing)
+		return missing;
+
+	if (!source.modelled) {
+		source.attr.config = PERF_COUNT_HW_INSTRUCTIONS;
+		source.run = run_loop;
+		return source.unit ? NULL : "the PMU counts no instructions";
+	}
+
+	/* A fixed counter has no counter mask, so tell the model to count only what is injected. */
 	source.attr.config = MODEL_EVENT;
 	set_for_test(MODEL("still_event"), MODEL_EVENT);
 	return NULL;
@@ -230,7 +280,12 @@ static const char *find_source(const char *name)
 
 const char *source_prepare(const char *name)
 {
-	return machine_prepare() ?: find_source(name);
+	const char *missing = machine_prepare() ?: find_source(name);
+
+	if (!missing && source.attr.type == PERF_TYPE_HARDWARE && source.unit &&
+	    general_counters(MIN_COUNTERS) < MIN_COUNTERS)
+		return "needs four general counters";
+	return missing;
 }
 
 void work(int units)
@@ -295,15 +350,29 @@ static struct perf_event_attr raw_event(int code)
 {
 	struct perf_event_attr attr = source.attr;
 
+	if (is_sbi_event(attr))
+		return sbi_other_event(code);
+
 	if (attr.type == PERF_TYPE_HARDWARE)
 		attr.type = PERF_TYPE_RAW;
 	attr.config = code | (source.modelled ? MODEL_STILL : 0);
 	return attr;
 }
 
+/*
+ * Since Ice Lake, Intel allows many event codes only on the first four counters. No model
+ * restricts the codes 0x90 to 0x98, with any unit mask.
+ */
 struct perf_event_attr other_event(int nr)
 {
-	return raw_event(FIRST_OTHER + nr % 32 + (nr / 32 << 8));
+	if (is_intel())
+		return raw_event(0x90 + nr % 8 + (nr / 8 << 8));
+	return raw_event(0x40 + nr % 32 + (nr / 32 << 8));
+}
+
+static struct perf_event_attr filler_event(void)
+{
+	return raw_event(is_intel() ? 0x98 : 0x80);
 }
 
 struct perf_event_attr sampler(int per_unit)
@@ -316,9 +385,27 @@ struct perf_event_attr sampler(int per_unit)
 	return attr;
 }
 
+/* The driver refuses a group that could never fit. This group takes no counter from anyone. */
+int general_counters(int limit)
+{
+	struct perf_event_attr leader = disabled(other_event(0));
+	int fds[MAX_FILLERS], nr;
+
+	/* Arm's driver leaves out a disabled event, unless an exec would enable the event. */
+	leader.enable_on_exec = 1;
+
+	for (nr = 0; nr < limit && nr < MAX_FILLERS; nr++) {
+		fds[nr] = try_open(nr ? other_event(nr) : leader, 0, -1, nr ? fds[0] : -1, 0);
+		if (fds[nr] < 0)
+			break;
+	}
+	close_all(fds, nr);
+	return nr;
+}
+
 static int fill(int *fds, enum scope scope)
 {
-	struct perf_event_attr filler = pinned(raw_event(FIRST_FILLER));
+	struct perf_event_attr filler = pinned(filler_event());
 	int nr;
 
 	/* Each filler needs a counter of its own. Older kernels refuse the bit. */

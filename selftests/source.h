@@ -5,10 +5,10 @@
  *
  * "cpu" is the core PMU. If debugfs has pmu_model/, the x86 driver is running on
  * the register model, an out-of-tree simulation of the PMU's registers, and the
- * test injects the counts. Otherwise the event counts the instructions of a loop,
- * which needs a quiet machine. On a PMU that counts only cycles, the unit is not
- * known.
- * "fixed" is an event for one of Intel's fixed counters, on the register model.
+ * test injects the counts. Otherwise the event counts the branches of a loop, or
+ * failing that its instructions, which needs a quiet machine. On a PMU that counts
+ * only cycles, the unit is not known.
+ * "fixed" is the event for Intel's fixed counter of instructions.
  * "test_core" is the test PMU of that name, which counts what the test injects.
  *
  * "tracepoint", "kprobe", "uprobe", "tracefs_kprobe" and "tracefs_uprobe" count
@@ -51,6 +51,10 @@ extern struct source source;
 const char *source_prepare(const char *name);
 /* Is the core PMU a model of Intel's, and not of AMD's? */
 bool has_fixed_counters(void);
+/* Do two events that count the same work agree to the last count? */
+bool source_is_exact(void);
+/* Returns true if two such events have counts that agree as far as they can. */
+bool counts_agree(__u64 first, __u64 second);
 
 /* Change the size of a unit. Only for a source with source::limited and a known unit. */
 void set_unit(int unit);
@@ -66,11 +70,16 @@ bool is_count_of(__u64 value, int units);
 
 /* Returns false if only one of several equal events would count, as with QEMU's x86 breakpoints. */
 bool copies_count(void);
-/* The @nr-th of many different events on the source's PMU, none of which counts the work */
+/*
+ * The @nr-th of many different events on the source's PMU. Each can use any general counter, and
+ * none counts injected work.
+ */
 struct perf_event_attr other_event(int nr);
 /* A sampling event that overflows @per_unit times in a unit of work */
 struct perf_event_attr sampler(int per_unit);
 
+/* Returns how many general counters the source's PMU has, but at most @limit. */
+int general_counters(int limit);
 /* Returns how many counters are left by the pinned events in @scope or of higher priority. */
 int free_counters(enum scope scope);
 /* Open pinned events, the fillers, on home_cpu until only @spare counters are left. */

@@ -14,19 +14,6 @@
 /* The driver checks that each branch comes from a call instruction. */
 static unsigned char call_sites[2][DEPTH][16];
 
-static const char *lbr_prepare(const char *name)
-{
-	const char *missing = source_prepare("cpu");
-
-	if (!missing && access(MODEL("branch"), W_OK))
-		missing = "needs a model of Intel's LBRs";
-	if (!missing && pmu_type("test_task1") < 0)
-		missing = "needs the PMU test_task1 of CONFIG_PERF_EVENTS_TEST_PMU";
-
-	memset(call_sites, 0xe8, sizeof(call_sites));
-	return missing;
-}
-
 static struct perf_event_attr call_stacks(void)
 {
 	struct perf_event_attr attr = sampler(1);
@@ -34,6 +21,21 @@ static struct perf_event_attr call_stacks(void)
 	attr.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_BRANCH_STACK;
 	attr.branch_sample_type = PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_CALL_STACK;
 	return attr;
+}
+
+static const char *lbr_prepare(const char *name)
+{
+	const char *missing = source_prepare("cpu");
+
+	if (!missing && close(try_open(disabled(call_stacks()), 0, -1, -1, 0)))
+		missing = "the PMU records no call stacks";
+	if (!missing && access(MODEL("branch"), W_OK))
+		missing = "needs a model of Intel's LBRs";
+	if (!missing && pmu_type("test_task1") < 0)
+		missing = "needs the PMU test_task1 of CONFIG_PERF_EVENTS_TEST_PMU";
+
+	memset(call_sites, 0xe8, sizeof(call_sites));
+	return missing;
 }
 
 struct stack_sample {

@@ -108,7 +108,7 @@ TEST_F_TIMEOUT(torture, witnesses_stay_exact, LONG_RUN)
 
 	/* With the other sources, test_uncore is among the PMUs that get removed. */
 	if (!strcmp(source.name, "test_core"))
-		uncore = open_on(event_attr(pmu_type("test_uncore"), 1), -1, 0);
+		uncore = open_on(pinned(event_attr(pmu_type("test_uncore"), 1)), -1, 0);
 	maps[1] = read_in_nmis(uncore, other_cpu);
 
 	chaos_start(nr_ops - nr_ops / SEQUENCE_RATIO, worker, uncore < 0);

@@ -14,16 +14,6 @@ enum order { ORDER_WORK, ORDER_FORK, ORDER_EXEC, ORDER_RETURN };
 /* Call this first in main(). In a worker that has just called exec, it does not return. */
 void worker_after_exec(void);
 
-/* Do two events on a worker agree to the last count? On x86, interrupts add instructions. */
-static inline bool source_is_exact(void)
-{
-#ifdef __aarch64__
-	return source.unit;
-#else
-	return source.unit && !source.slack;
-#endif
-}
-
 pid_t worker_start(void);
 /* The work is one unit of source.unit. ORDER_FORK returns the child. */
 pid_t worker_turn(pid_t pid, enum order order);
