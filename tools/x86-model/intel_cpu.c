@@ -3,6 +3,7 @@
  * Which Intel CPU the model is, and how CPUID and PERF_CAPABILITIES enumerate its
  * PMU. QEMU's "model=" chooses Sapphire Rapids or Alder Lake; all else is Skylake.
  */
+#include <asm/apic.h>
 #include <asm/cpu_device_id.h>
 #include <asm/cpufeature.h>
 #include <asm/cpuid/api.h>
@@ -10,9 +11,12 @@
 #include <asm/msr.h>
 #include <asm/paravirt.h>
 
+#include "../../kernel/cpu/topology.h"
 #include "intel.h"
 
 #define PERFMON_LEAF	0x0a
+#define TOPOLOGY_LEAF	0x0b
+#define CORE_SUBLEAF	1
 #define HYBRID_LEAF	0x1a
 #define LBR_WITH_INFO	5
 
@@ -54,8 +58,7 @@ u64 intel_model_capabilities(void)
 		caps |= PERF_CAP_PEBS_TRAP | PERF_CAP_ARCH_REG | pebs_format() << 8;
 	if (model_has(MODEL_ADAPTIVE))
 		caps |= PERF_CAP_PEBS_BASELINE;
-	/* Alder Lake enumerates only what both of its types have. */
-	if (model_has(MODEL_TOPDOWN) && !model_has(MODEL_HYBRID))
+	if (this_core_type()->metrics)
 		caps |= BIT_ULL(PERF_CAP_METRICS_IDX);
 
 	return caps;
@@ -88,15 +91,23 @@ static void perfmon_leaf(unsigned int *eax, unsigned int *ebx, unsigned int *ecx
 
 static void intel_cpuid(unsigned int *eax, unsigned int *ebx, unsigned int *ecx, unsigned int *edx)
 {
-	unsigned int leaf = *eax;
+	unsigned int leaf = *eax, subleaf = *ecx;
 
 	native_cpuid(eax, ebx, ecx, edx);
 
-	if (leaf == PERFMON_LEAF)
+	if (leaf == PERFMON_LEAF) {
 		perfmon_leaf(eax, ebx, ecx, edx);
-	else if (leaf == HYBRID_LEAF && model_has(MODEL_HYBRID))
+	} else if (leaf == HYBRID_LEAF && model_has(MODEL_HYBRID)) {
 		*eax = (this_core_type() == &gracemont ? INTEL_CPU_TYPE_ATOM :
 							 INTEL_CPU_TYPE_CORE) << 24 | 1;
+	} else if (leaf == TOPOLOGY_LEAF && subleaf == CORE_SUBLEAF && model_has(MODEL_UNCORE)) {
+		/*
+		 * Make a package of each two of QEMU's sockets. With QEMU's own "cores=",
+		 * the firmware's MP table would list only the first CPU of each package.
+		 */
+		*eax = 1;
+		*ebx = 2;
+	}
 }
 
 void __init intel_model_identify(unsigned long wanted)
@@ -133,6 +144,9 @@ void __init intel_model_identify(unsigned long wanted)
 	model_features |= BIT(MODEL_OFFCORE);
 
 	pv_ops.cpu.cpuid = intel_cpuid;
+	if (model_has(MODEL_UNCORE))
+		cpu_init_topology(&boot_cpu_data);
+
 	setup_force_cpu_cap(X86_FEATURE_PDCM);
 	if (model_has(MODEL_TFA))
 		setup_force_cpu_cap(X86_FEATURE_TSX_FORCE_ABORT);

@@ -123,8 +123,10 @@ static void *build_snapshot(struct pebs_cntr_header *header, u64 cfg, unsigned l
 		chosen = header->cntr | header->fixed << MAX_GENERAL;
 	}
 
-	for_each_set_bit(idx, &chosen, NR_COUNTERS)
-		*value++ = counters & BIT(idx) ? 0 : counter_value(bank, idx);
+	for_each_set_bit(idx, &chosen, NR_COUNTERS) {
+		*value = counters & BIT(idx) ? 0 : counter_value(bank, idx);
+		value++;
+	}
 
 	if (cfg & PEBS_DATACFG_METRICS) {
 		header->metrics = INTEL_CNTR_METRICS;
