@@ -58,6 +58,11 @@ job_upstream() {
 		step "all-upstream-$source" "Running them on the $source kernel" upstream_results $source
 	done
 	counted upstream all-upstream "Comparing the results" same_results
+	# Both perfs are built for x86, and this check runs them on the host.
+	if [[ $(uname -m) == x86_64 ]]; then
+		counted upstream all-event-names "Parsing event names with both perfs" \
+			"$ROOT/tools/checks/event-names.sh" "$CACHE"/perf-{bperf,x86}/perf.stripped "$CACHE/unpatched"
+	fi
 
 	need_instrumented x86-rt
 	counted upstream all-kunit "The hw_breakpoint KUnit suite on x86" kunit_passes_on_x86
