@@ -24,6 +24,11 @@ make bench    measure the unpatched and the patched kernel, and bperf, in QEMU;
               rewrite the table and the chart of Documentation/performance.md
 make bench-native   run the same workloads on this machine's kernel
                 SUITES='events tools bperf pause move scale'   (default: the first two)
+make report   as root on a patched kernel: run the selftests and that benchmark, and
+              write one text file to attach to a mail
+                REPORT=FILE         (default ./perf_ext-report-DATE.txt)
+                T= SEED= OPS= SUITES=   as above; SUITES=none leaves out the benchmark
+                PREBUILT=DIR        build nothing: use this copy of CACHE/report-programs
 
 make tree     make the kernel git tree to work in, with the series applied
                 LINUX=PATH-OR-GIT-URL [REF=NAME]   start from your own kernel
@@ -36,10 +41,13 @@ make mail TOPIC=NAME   prepare a topic as a b4 branch, on top of the topics that
                 OUTBOX=DIR          where the branches are kept (default ./outbox)
                 FORCE=1             replace a branch that was changed there
 make dist     write a reproducible tarball and one mbox to dist/
+make deb      write Debian packages of the patched kernel and perf to dist/
+                CONFIG=FILE         the kernel config (default: the running kernel's)
 
 For the targets that build or use the work tree:
+  BASE=6.18       the long-term kernel, in place of 7.3; not for test-all, bench and mail
   FROM=tree       build the work tree as it stands, in place of patches/
-  TREE=DIR        the work tree (default ./linux)
+  TREE=DIR        the work tree (default ./linux, or ./linux-6.18)
   CACHE=DIR       downloads, builds and logs (default ~/.cache/perf_ext)
   BASE_URL=URL    take Linux from this git repository's tag, not from Debian
   JOBS=N          compile jobs, and guests or checks at once (default: one for each CPU)
@@ -49,14 +57,14 @@ endef
 # The scripts run the kernel's make, which must not inherit our variables.
 RUN_TOOL = @env -u MAKEFLAGS -u MAKELEVEL -u MFLAGS
 
-.PHONY: help demo test test-all check shell bench bench-native mail dist tree export status
+.PHONY: help demo test test-all check shell bench bench-native report mail dist deb tree export status
 .NOTPARALLEL:
 
 help:
 	$(info $(HELP))
 	@:
 
-demo test test-all shell bench mail dist:
+demo test test-all shell bench report mail dist deb:
 	$(RUN_TOOL) tools/bin/$@
 
 check:

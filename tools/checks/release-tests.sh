@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash disable=SC2154
-# Tests of make mail and make dist, in the sandbox of rig-tests.sh.
+# Tests of make mail, make dist and make deb, in the sandbox of rig-tests.sh.
 #
 # Mail goes to a server on 127.0.0.1 that only stores it, addressed to $TEST_LIST.
 
@@ -232,7 +232,23 @@ test_dist() {
 	[[ $(git -C "$kernel_repo" rev-parse 'HEAD^{tree}') == "$(git -C linux rev-parse 'HEAD^{tree}')" ]]
 }
 
+# If a refusal is missing, the run still ends before it builds anything.
+test_deb_config() {
+	export CACHE=$SCRATCH/cache BASE_URL=file://$SCRATCH/none
+	echo '# CONFIG_PERF_EVENTS is not set' >"$SCRATCH/off"
+	fails_with 'is no file that can be read' make -C "$ROOT" deb CONFIG="$SCRATCH/missing"
+	fails_with 'is no file that can be read' make -C "$ROOT" deb CONFIG="$SCRATCH"
+	fails_with 'with CONFIG_PERF_EVENTS=y' make -C "$ROOT" deb CONFIG="$SCRATCH/off"
+	[[ ! -e $CACHE ]]
+
+	echo CONFIG_PERF_EVENTS=y | gzip >"$SCRATCH/a config.gz"
+	[[ $(read_config "$SCRATCH/a config.gz") == CONFIG_PERF_EVENTS=y ]]
+	commands_of installing.md 'By hand' | tail -n 1 | grep bindeb-pkg
+	fails_with 'has no commands' commands_of installing.md 'No such heading'
+}
+
 queue_release_tests() {
 	queue_tests rig mail
+	queue_tests project deb_config
 	queue_tests project mail_of_the_series dist
 }

@@ -342,7 +342,7 @@ test_environment() {
 	known=$(make_variables; echo XDG_CACHE_HOME)
 	# Under `set -u`, a script can read a variable that it has not set only with a default.
 	! grep -rhoP '\$\{\K(\w*[a-zA-Z](?=:?[-=])|[A-Z_]+(?=:?\+))' tools/{bin,lib,checks} |
-		grep -vxF "$known" || die "these variables are not in 'make help'"
+		grep -vxF -e "$known" -e PORT || die "these variables are not in 'make help'"
 
 	# Give a value to every other name in the rig's scripts that bash does not have already.
 	mapfile -t others < <({

@@ -56,10 +56,11 @@ check_one_patch() {
 	grep -qx 'Assisted-by: LLM' "$ROOT/patches/$1" || die "$1 lacks Assisted-by"
 }
 
+# The ports' patches too: an older checkpatch does not know the tag Assisted-by.
 check_patch_style() {
 	local patch
 
-	for patch in $(series_list); do
+	for patch in $(series_list; cd "$ROOT/patches" && find linux-* -name '*.patch'); do
 		wait_for_core
 		{ (check_one_patch "$patch") || touch "$SCRATCH/style-failed"; } &
 	done
@@ -76,7 +77,7 @@ check_rig_style() {
 
 check_shell() {
 	cd "$ROOT" || exit
-	find .ci tools selftests -type f \( -path 'tools/bin/*' -o -name '*.sh' -o -name run -o -name init \) \
+	find .ci tools selftests -type f \( -path 'tools/bin/*' -o -name '*.sh' -o -name run -o -name '*init' \) \
 		! -name '*~' -exec shellcheck --external-sources --source-path=SCRIPTDIR {} +
 }
 
@@ -108,7 +109,7 @@ check_layers() {
 	done
 }
 
-# Plain git am and plain quilt give the same files, with no fuzz and no offset.
+# Plain git am and plain quilt give the same files, with no fuzz. Only a port may have offsets.
 check_apply() {
 	local patches
 
@@ -118,9 +119,10 @@ check_apply() {
 	plain_git -C "$SCRATCH/am" am --whitespace=error "${patches[@]/#/"$ROOT/patches/"}"
 
 	cd "$SCRATCH/quilt" || exit
-	ln -s "$ROOT/patches" "$ROOT/series" .
+	ln -s "$ROOT/patches" "$ROOT/$SERIES" .
 	quilt --quiltrc=- push -a --fuzz=0 | tee "$SCRATCH/quilt.log"
-	! grep -E 'fuzz|offset' "$SCRATCH/quilt.log" || die "a patch does not apply cleanly"
+	! grep fuzz "$SCRATCH/quilt.log" || die "a patch applies only with fuzz"
+	[[ -n $PORT ]] || ! grep offset "$SCRATCH/quilt.log" || die "a patch applies only at an offset"
 	diff -r -x .git -x .pc -x patches -x series "$SCRATCH/am" .
 }
 
@@ -227,6 +229,7 @@ check_warnings() {
 	local folder=$1-check objects
 
 	mapfile -t objects < <(added_lines | cut -d: -f1 | uniq | objects_for "$1")
+	((${#objects[@]})) || return 0
 	configure_check "$1"
 	kbuild patched "$folder" W=1 prepare
 	(cd "$CACHE/patched/.build-$folder" && rm -f "${objects[@]}")

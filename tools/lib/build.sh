@@ -118,7 +118,8 @@ when_changed() {
 # make_perf ARCH SOURCE FOLDER OPTIONS...: a static perf
 make_perf() {
 	mkdir -p "$3"
-	arch_make "$1" -C "$CACHE/$2/tools/perf" O="$3" LDFLAGS=-static WERROR=0 \
+	# With gcc 12 for RISC-V, -pthread brings in libatomic.
+	arch_make "$1" -C "$CACHE/$2/tools/perf" O="$3" LDFLAGS='-static -pthread' WERROR=0 \
 		NO_LIBTRACEEVENT=1 NO_JEVENTS=1 NO_LIBPYTHON=1 NO_SHELLCHECK=1 NO_RUST=1 NO_JVMTI=1 \
 		NO_SLANG=1 NO_LIBLLVM=1 NO_CAPSTONE=1 NO_LIBDW=1 "${@:4}" perf
 	"$(cross_prefix "$1")strip" -o "$3/perf.stripped" "$3/perf"

@@ -63,17 +63,29 @@ pack_root() (
 	} | "$CACHE/$1/.build-$2/usr/gen_init_cpio" -t 0 -
 )
 
+# boot_installed SYSTEM SCRIPT SELFTESTS: add to $qemu what boots a folder of make_debian_system().
+# What the guest writes to its disk is discarded.
+boot_installed() {
+	tar -cf "$SCRATCH/tests.tar" -C "$3" bin -C "${2%/*}" "${2##*/}" \
+		--transform "s|^bin|selftests|; s|^${2##*/}\$|script|"
+	qemu+=(-kernel "$1"/vmlinuz-* -initrd "$1"/initrd.img-*
+		-drive "file=$1/root.ext4,format=raw,if=virtio,snapshot=on"
+		-drive "file=$SCRATCH/tests.tar,format=raw,if=virtio"
+		-append "$cmdline root=/dev/vda rw init=/debian-init")
+}
+
 # prepare_guest SOURCE GUEST SCRIPT [OPTION | NAME=FILE]...: make an initramfs that runs
 # SCRIPT, and set the array $qemu to the command that boots it.
 #
 #   NAME=FILE          add FILE as /bin/NAME
 #   --overlay DIR      add the contents of DIR to the guest's root
 #   --selftests DIR    take the selftests from this folder of build_selftests()
+#   --installed DIR    boot this Debian system and its kernel, with only SCRIPT and the selftests added
 #   --boot PARAMETERS  add to the kernel's command line
 #   --qemu ARGUMENT    add one argument to QEMU's
 #   --timeout SECONDS  the limit for run_guest(), in $time_limit, unless the user sets TIMEOUT
 prepare_guest() {
-	local source=$1 guest=$2 script=$3 build selftests cmdline files=() overlays=() dir
+	local source=$1 guest=$2 script=$3 build selftests cmdline files=() overlays=() dir installed=''
 	shift 3
 
 	build=$(guest_build "$guest")
@@ -84,6 +96,7 @@ prepare_guest() {
 		[!-]*=*) files+=("$1") && shift && continue ;;
 		--overlay) overlays+=("$2") ;;
 		--selftests) selftests=$2 ;;
+		--installed) installed=$2 ;;
 		--boot) cmdline+=" $2" ;;
 		--qemu) qemu+=("$2") ;;
 		--timeout) time_limit=${TIMEOUT:-$2} ;;
@@ -92,6 +105,7 @@ prepare_guest() {
 		shift 2
 	done
 
+	[[ -z $installed ]] || { boot_installed "$installed" "$script" "$selftests"; return; }
 	pack_root "$source" "$build" "$script" "$selftests" "${files[@]}" >"$SCRATCH/initramfs"
 	# The kernel unpacks one archive after another. gen_init_cpio takes no name with a space.
 	for dir in "${overlays[@]}"; do

@@ -13,26 +13,26 @@ export LC_ALL=C
 unset CDPATH GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE
 
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
-CACHE=$(realpath -m "${CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/perf_ext}")
-TREE=$(realpath -m "${TREE:-$ROOT/linux}")
+TOP_CACHE=$(realpath -m "${CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/perf_ext}")
 JOBS=${JOBS:-$(nproc)}
-LOGS=$CACHE/logs
 
 SCRATCH=$(mktemp -d)
 trap 'rm -rf "$SCRATCH"' EXIT
 RESULTS=$SCRATCH/results
 : >"$RESULTS"
 
-# The state of lock_cache() and of need_source()
-cache_locked='' sources_ready=''
-
 . "$ROOT/tools/lib/base.sh"
 . "$ROOT/tools/lib/packages.sh"
 . "$ROOT/tools/lib/store.sh"
 . "$ROOT/tools/lib/series.sh"
+. "$ROOT/tools/lib/port.sh"
 . "$ROOT/tools/lib/source.sh"
 . "$ROOT/tools/lib/worktree.sh"
 . "$ROOT/tools/lib/build.sh"
+. "$ROOT/tools/lib/deb.sh"
 . "$ROOT/tools/lib/guest.sh"
 . "$ROOT/tools/lib/debian-tools.sh"
 . "$ROOT/tools/lib/results.sh"
+
+select_base "${BASE:-}"
+TREE=$(realpath -m "${TREE:-$ROOT/${PORT:-linux}}")

@@ -28,6 +28,10 @@ requirements() {
 	check)
 		echo quilt:quilt shellcheck:shellcheck sparse:sparse python3-aiosmtpd:aiosmtpd
 		requirements mail ;;
+	deb)
+		echo dpkg-dev:dpkg-buildpackage debhelper:dh kmod:kmod libdw-dev:dwarf.h dwarves:pahole \
+			libssl-dev:openssl/opensslv.h openssl:openssl zstd:zstd libtraceevent-dev:traceevent/event-parse.h ;;
+	system) echo mmdebstrap:mmdebstrap fakeroot:fakeroot e2fsprogs:chattr uidmap:newuidmap ;;
 	clang) echo "$CLANG:$CLANG" ;;
 	docs) echo python3-sphinx:sphinx-build graphviz:dot ;;
 	bench)
@@ -108,6 +112,7 @@ unpack_sysroot() {
 	local dir=$CACHE/sysroot-$1 archive deb
 
 	archive=$(debian_archive)
+	archive="${archive% *} $(arch_field "$1" release "${archive#* }")"
 	rm -rf "$dir.partial"
 	mkdir -p "$dir.partial"
 	cd "$dir.partial" || exit

@@ -12,7 +12,7 @@ BASE_TAG=perf_ext-base
 
 # The patches in order, as paths below patches/
 series_list() {
-	awk 'NF && !/^#/ { print $1 }' "$ROOT/series"
+	awk 'NF && !/^#/ { print $1 }' "$ROOT/$SERIES"
 }
 
 # patches_of TOPIC...
@@ -69,7 +69,7 @@ series_paths() {
 
 # Cover letters and patches, in the order of their commits
 series_steps() {
-	series_list | awk -F/ '$1 != topic { topic = $1; print topic "/cover-letter.txt" } 1'
+	series_list | awk -F/ '$(NF - 1) != topic { topic = $(NF - 1); print topic "/cover-letter.txt" } 1'
 }
 
 # apply_step STEP GIT...: make one commit with the given git command
@@ -159,12 +159,17 @@ render() {
 # The files under $1 that `make export` writes. The project's own pages are Markdown.
 exported_files() (
 	cd "$1" || exit
-	find series patches selftests Documentation -type f \
-		\( ! -path 'Documentation/*' -o -name '*.rst' \) 2>/dev/null | sort || :
+	if [[ -n $PORT ]]; then
+		find "patches/$PORT" -type f ! -name omitted
+	else
+		find series patches selftests Documentation -type f ! -path 'patches/linux-*' \
+			\( ! -path 'Documentation/*' -o -name '*.rst' \)
+	fi 2>/dev/null | sort || :
 )
 
-# A checksum of the series under $1
+# A checksum of the series under $1. That of a port covers the main series too.
 series_digest() (
 	cd "$1" || exit
-	find series patches -type f -exec sha256sum {} + | sort | sha256sum | cut -d' ' -f1
+	find series patches -type f \( ! -path 'patches/linux-*' -o -path "patches/$PORT/*" \) ! -name omitted \
+		-exec sha256sum {} + | sort | sha256sum | cut -d' ' -f1
 )

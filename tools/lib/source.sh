@@ -29,7 +29,7 @@ worktree_tree() {
 	local index=$CACHE/worktree.index
 
 	# shellcheck disable=SC2153
-	[[ -e $TREE/.git ]] || die "FROM=tree needs a work tree at $TREE: run 'make tree'"
+	[[ -e $TREE/.git ]] || die "FROM=tree needs a work tree at $TREE: run 'make tree${PORT:+ BASE=$BASE}'"
 	rm -f "$index.lock"
 	[[ -f $index ]] || indexed "$index" read-tree base
 	indexed "$index" -C "$TREE" --work-tree=. add --all
@@ -92,17 +92,24 @@ unpatched_tree() {
 	indexed "$index" write-tree
 }
 
+# The git tree of the base with the whole series, from where FROM says
+series_tree() {
+	local patches
+
+	case ${FROM:-patches} in
+	patches)
+		mapfile -t patches < <(series_list)
+		tree_with "${patches[@]}" ;;
+	tree) worktree_tree ;;
+	*) die "FROM is 'patches' or 'tree'" ;;
+	esac
+}
+
 check_out() {
-	local tree patches
+	local tree
 
 	if [[ $1 == patched ]]; then
-		case ${FROM:-patches} in
-		patches)
-			mapfile -t patches < <(series_list)
-			tree=$(tree_with "${patches[@]}") ;;
-		tree) tree=$(worktree_tree) ;;
-		*) die "FROM is 'patches' or 'tree'" ;;
-		esac
+		tree=$(series_tree)
 	else
 		tree=$(unpatched_tree)
 	fi

@@ -2,16 +2,31 @@
 # shellcheck shell=bash
 # The store: a bare git repository in the cache, whose tag "base" is pristine Linux.
 
-BASE_VERSION=7.3.8
-BASE_DEBIAN_SUITE=trixie-backports
-BASE_DEBIAN_VERSION='7.3.8-1~bpo13+1'
-BASE_SHA256=f9be298f48c1a56efb1ca6acd797b03c639f7d50c49637ea77de1ed97fc58a3c
 BASE_STABLE_URL=https://git.kernel.org/pub/scm/linux/kernel/git/stable/linux.git
-# Debian drops a few files from the release, so a git source is checked only by
-# its version and by this hash of kernel/events.
-BASE_EVENTS_TREE=0bb03ec78767d429943cf319e9ff71f58e5ec0ae
 
-STORE=$CACHE/linux.git
+# select_base NAME: work on that row of configs/kernels, or on the first if NAME is empty.
+# $PORT is empty for the first. Each other has a cache and a lock of its own.
+# shellcheck disable=SC2034
+select_base() {
+	local names
+
+	read -ra names < <(rows_with kernels name)
+	BASE=${1:-${names[0]}} PORT='' SERIES=series
+	BASE_VERSION=$(field_of kernels "$BASE" version)
+	[[ -n $BASE_VERSION ]] || die "there is no BASE '$BASE'. There are: ${names[*]}"
+	[[ $BASE == "${names[0]}" ]] || PORT=linux-$BASE SERIES=patches/linux-$BASE/series
+	CACHE=$TOP_CACHE${PORT:+/$PORT} cache_locked='' sources_ready=''
+	LOGS=$CACHE/logs STORE=$CACHE/linux.git
+}
+
+base_field() {
+	field_of kernels "$BASE" "$1"
+}
+
+# only_main_base TARGET
+only_main_base() {
+	[[ -z $PORT ]] || die "'make $1' is only for the main series, and takes no BASE=$BASE"
+}
 
 store() {
 	plain_git --git-dir="$STORE" "$@"
@@ -27,23 +42,30 @@ put_file() {
 	indexed "$1" update-index --add --cacheinfo "100644,$(store hash-object -w --stdin),$2"
 }
 
-fetch_from_debian() {
-	local tarball=$CACHE/download/linux_$BASE_VERSION.orig.tar.xz archive tree
+# Download Debian's source package of the base, and go to its folder.
+download_package() {
+	local tarball=$CACHE/download/linux_$BASE_VERSION.orig.tar.xz archive
 
 	mkdir -p "$CACHE/download"
 	cd "$CACHE/download" || exit
-	if ! sha256sum --status -c <<<"$BASE_SHA256  $tarball"; then
+	if ! sha256sum --status -c <<<"$(base_field sha256)  $tarball" ||
+		[[ ! -e linux_$(base_field package).debian.tar.xz ]]; then
 		# An older host lacks the suite's key. The checksum vouches for the file.
 		archive=$(debian_archive)
-		private_apt "deb-src [trusted=yes] ${archive% *} $BASE_DEBIAN_SUITE main" amd64 \
-			source --download-only "linux=$BASE_DEBIAN_VERSION"
-		sha256sum -c <<<"$BASE_SHA256  $tarball"
+		private_apt "deb-src [trusted=yes] ${archive% *} $(base_field suite) main" amd64 \
+			source --download-only "linux=$(base_field package)"
+		sha256sum -c <<<"$(base_field sha256)  $tarball"
 	fi
+}
 
+fetch_from_debian() {
+	local tree
+
+	download_package
 	echo "Unpacking"
 	rm -rf unpacked index index.lock
 	mkdir unpacked
-	tar -xf "$tarball" -C unpacked --strip-components=1
+	tar -xf "linux_$BASE_VERSION.orig.tar.xz" -C unpacked --strip-components=1
 	echo "Adding it to git"
 	indexed "$PWD/index" -c core.looseCompression=1 --work-tree=unpacked add --all --force
 	tree=$(indexed "$PWD/index" write-tree)
@@ -66,7 +88,7 @@ fetch_from_git() {
 	git --git-dir="$STORE" fetch --progress --depth=1 "$1" "refs/tags/v$BASE_VERSION"
 	version=$(store show FETCH_HEAD:Makefile | kernel_version)
 	[[ $version == "$BASE_VERSION" &&
-	   $(store rev-parse FETCH_HEAD:kernel/events) == "$BASE_EVENTS_TREE" ]] ||
+	   $(store rev-parse FETCH_HEAD:kernel/events) == "$(base_field events)" ]] ||
 		die "the tag v$BASE_VERSION of $1 is not pristine Linux $BASE_VERSION"
 	store tag base 'FETCH_HEAD^{commit}'
 }

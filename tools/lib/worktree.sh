@@ -3,6 +3,7 @@
 # The work tree: a kernel git tree with the series as commits.
 #
 # The tree's git config remembers, under "perf-ext":
+#   port     the port that it is for, if any
 #   next     how many steps of the series are applied, until all are
 #   conflict the step that stopped with a conflict
 #   commits  the digest of its commits at the last `make tree` or `make export`
@@ -37,6 +38,7 @@ require_our_tree() {
 	if [[ ! -d $TREE/.git ]] || ! in_tree rev-parse -q --verify "refs/tags/$BASE_TAG" >/dev/null; then
 		die "$TREE is not a tree that 'make tree' made"
 	fi
+	[[ $(recall port) == "$PORT" ]] || die "$TREE was made for another BASE than $BASE"
 }
 
 midway() {
@@ -90,25 +92,29 @@ clone_kernel() {
 	git -C "$new" update-ref "refs/tags/$BASE_TAG" "$start^{commit}"
 	git -C "$new" checkout -q -B $BRANCH "$BASE_TAG"
 	git -C "$new" config perf-ext.next 0
+	[[ -z $PORT ]] || git -C "$new" config perf-ext.port "$PORT"
 	mv -T "$new" "$TREE"
 }
 
 # A 3-way merge needs the files that the patches were made against.
 add_preimages() {
-	local step
+	local small=$SCRATCH/small$PORT step
 
+	[[ -z $PORT ]] || (select_base ''; add_preimages)
 	need_base
-	small_base "$SCRATCH/small"
+	small_base "$small"
 	for step in $(series_steps); do
-		apply_step "$step" plain_git -C "$SCRATCH/small"
+		# A port can list a main patch that has changed, and does not apply any more.
+		apply_step "$step" plain_git -C "$small" || { [[ -n $PORT ]] && break; } || return
 	done
-	plain_git -C "$TREE" fetch -q --no-tags "$SCRATCH/small" HEAD
+	plain_git -C "$TREE" fetch -q --no-tags "$small" HEAD
 }
 
 # The make command for the target $1 on this tree
 make_command() {
 	printf 'make %s' "$1"
-	[[ $TREE == "$(realpath -m "$ROOT/linux")" ]] || printf ' TREE=%q' "$TREE"
+	[[ -z $PORT ]] || printf ' BASE=%s' "$BASE"
+	[[ $TREE == "$(realpath -m "$ROOT/${PORT:-linux}")" ]] || printf ' TREE=%q' "$TREE"
 }
 
 how_to_resolve() {
@@ -201,23 +207,29 @@ make_tree() {
 }
 
 make_export() {
-	local new=$SCRATCH/export file
+	local new=$SCRATCH/export files=$SCRATCH/export file
 
 	require_whole_series
 	render "$TREE" "$BASE_TAG" "$new"
 	if patches_changed && [[ $(series_digest "$new") != "$(series_digest "$ROOT")" && -z ${FORCE:-} ]]; then
 		die "patches/ changed since this tree was made, and an export would undo that." \
-			$'\n'"'make tree' brings a clean tree up to date; 'make export FORCE=1' overwrites."
+			$'\n'"'$(make_command tree)' brings a clean tree up to date; FORCE=1 overwrites."
+	fi
+	if [[ -n $PORT ]]; then
+		files=$SCRATCH/port
+		render_port "$TREE" "$BASE_TAG" "$new" "$files"
+	else
+		follow_renames "$new"
 	fi
 
-	comm -23 <(exported_files "$ROOT") <(exported_files "$new") | while read -r file; do
+	comm -23 <(exported_files "$ROOT") <(exported_files "$files") | while read -r file; do
 		rm "$ROOT/$file"
 		(cd "$ROOT" && rmdir -p --ignore-fail-on-non-empty "${file%/*}")
 	done
-	exported_files "$new" | while read -r file; do
+	exported_files "$files" | while read -r file; do
 		mkdir -p "$(dirname "$ROOT/$file")"
-		cmp -s "$new/$file" "$ROOT/$file" || say "wrote $file"
-		cp --preserve=mode "$new/$file" "$ROOT/$file"
+		cmp -s "$files/$file" "$ROOT/$file" || say "wrote $file"
+		cp --preserve=mode "$files/$file" "$ROOT/$file"
 	done
 	record_sync "$new"
 	[[ -z $(in_tree status --short) ]] || say "Changes that are not committed in $TREE were left out."

@@ -88,6 +88,7 @@ with_clang() {
 	local out=$CACHE/patched/.build-$1-clang objects
 
 	mapfile -t objects < <(changed_c_files AM | objects_for "$1")
+	((${#objects[@]})) || return 0
 	configure_check "$1"
 	mkdir -p "$out"
 	cp "$CACHE/patched/.build-$1-check/.config" "$out"
@@ -173,7 +174,7 @@ programs_of() {
 }
 
 # topic_alone TOPIC: build the topic with just those that it needs, and run the selftests of
-# that tree. tools_test is left out, because the guests' perf has the whole series.
+# that tree. The tests of perf are left out, because the guests' perf has the whole series.
 topic_alone() {
 	local topics own arch
 
@@ -184,7 +185,7 @@ topic_alone() {
 	for arch in $(rows_with architectures check); do
 		counted "$1-alone" "files-$1-alone-$arch" "Compiling the changed files for $arch" compile_variant "$arch"
 	done
-	boot_variant "$1" '!(tools)_test' arm64-icount arm64-smp
+	boot_variant "$1" '!(tools|counters_tool)_test' arm64-icount arm64-smp
 	[[ -n $own && -z ${T:-} ]] || return 0
 	# The tests of LBRs skip on arm64.
 	if ((STATUS == 0)) && ! has_passed "all-$1-alone-.*" "$own" >/dev/null; then
