@@ -225,6 +225,32 @@ stat_blames_others() {
 	has "Another program's exclusive event"
 }
 
+# The unit of CPU 0 has room for both events, and that of CPU 1 for only the first.
+stat_blames_others_on_one_unit() {
+	[ -d /sys/bus/event_source/devices/test_uncore ] || skip "needs the test PMUs"
+	[ "$(nproc)" -ge 2 ] || skip "needs two CPUs"
+	own=test_uncore/config=0,no-share/
+	see hold -C 1 -e ${own}D,${own}D,${own}D -- perf stat -a -e ${own}D,$own true
+	has 'other events held the counters'
+}
+
+work_in() {
+	echo $$ >"$1/cgroup.procs"
+	work
+}
+
+# The events fit once, but not for both a cgroup and its parent.
+stat_blames_nested_cgroups() {
+	needs_counters
+	top=/sys/fs/cgroup/perf_event
+	[ -d $top ] || top=/sys/fs/cgroup
+	trap 'rmdir $top/outer/inner $top/outer' EXIT
+	mkdir -p $top/outer/inner
+	see perf stat -a -e "$(events "$GENERAL" /no-share/)" --for-each-cgroup outer,outer/inner \
+		-- "$SELF" work_in $top/outer/inner
+	has 'more events than the PMU can count'
+}
+
 stat_formats_have_no_note() {
 	needs_counters
 	see perf stat -x, -I 1000 -e "$(events $((GENERAL + 1)))" "$SELF" work
@@ -293,7 +319,8 @@ old_kernel_is_named() {
 tests='last_pinned_event_never_ran sharers_are_shown names_come_from_sysfs
 	cgroups_are_named_and_folded owner_is_found_by_its_file user_sees_only_own_events
 	root_manages_without_debugfs listing_opens_no_event listing_interrupts_no_cpu
-	watchdog_is_listed stat_blames_the_run stat_blames_others stat_formats_have_no_note
+	watchdog_is_listed stat_blames_the_run stat_blames_others stat_blames_others_on_one_unit
+	stat_blames_nested_cgroups stat_formats_have_no_note
 	stat_blames_the_watchdog stat_spares_the_watchdog'
 [ -e $DUMP ] || tests=old_kernel_is_named
 
