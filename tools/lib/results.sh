@@ -54,6 +54,18 @@ find_programs() {
 	done
 }
 
+# check_only_tests GUEST VERDICTS: add a failure for each pattern in the guest's field "only"
+# whose tests have not all run
+check_only_tests() {
+	local patterns pattern
+
+	read -ra patterns < <(guest_field "$1" only)
+	for pattern in "${patterns[@]}"; do
+		awk -v pattern="$pattern" '$3 ~ pattern { n[$1]++ } END { exit n["skip"] || !n["pass"] }' "$2" ||
+			echo "fail $1 all-of-$pattern" >>"$2"
+	done
+}
+
 # run_selftests SOURCE GUEST [OPTION]...: run test programs in a guest, and record each result.
 # The user's T, SEED and OPS take precedence over the options.
 #
@@ -101,6 +113,7 @@ run_selftests() {
 	fi
 	awk -v guest="$log" -v verbose="${T:+1}" -v log_name="$LOGS/$log.log" \
 		-f "$ROOT/tools/lib/results.awk" "$LOGS/$log.log" >"$SCRATCH/verdicts" 2>"$SCRATCH/failures"
+	[[ -n ${T:-} || $log != "$guest" ]] || check_only_tests "$guest" "$SCRATCH/verdicts"
 	say "$(<"$SCRATCH/failures")"
 	# cat appends all lines in one write, so they don't mix with those of another guest.
 	cat "$SCRATCH/verdicts" >>"$RESULTS"
@@ -113,12 +126,13 @@ has_passed() {
 }
 
 # summarise RESULTS EVERY-GUEST: print the totals, and fail if a test failed or none ran.
-# If EVERY-GUEST is not empty, a test that has only skipped fails too.
+# If EVERY-GUEST is not empty, a test that has only skipped fails too, unless a guest
+# claims it in the field "only".
 summarise() {
-	awk -v every_guest="$2" '
+	awk -v every_guest="$2" -v elsewhere="$(column_of guests only | cut -d' ' -f2- | xargs | tr ' ' '|')" '
 		{ count[$1]++ }
 		$1 == "fail" { print "FAILED on " $2 ": " $3 }
-		$1 == "skip" { skipped[$3] }
+		$1 == "skip" && !(elsewhere && $3 ~ elsewhere) { skipped[$3] }
 		$1 != "skip" { ran[$3] }
 		END {
 			for (name in skipped)

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * AMD's core registers: six counters. From family 0x19 on the model is a Zen 4,
- * whose PerfMonV2 adds a global control and a global status. IBS, BRS and LBRs
- * are not modelled.
+ * whose PerfMonV2 adds a global control and a global status. BRS is not
+ * modelled.
  */
 #include <asm/cpufeature.h>
 #include <asm/cpuid/api.h>
@@ -58,9 +58,12 @@ static bool amd_read_msr(u32 msr, u64 *val)
 {
 	struct bank *bank = raw_cpu_ptr(&core_bank);
 	struct controls *c = raw_cpu_ptr(&controls);
+	u64 *reg = ibs_register(msr) ?: amd_lbr_register(msr);
 	int idx = counter_index(msr);
 
-	if (is_core_msr(msr)) {
+	if (reg) {
+		*val = *reg;
+	} else if (is_core_msr(msr)) {
 		if (is_counter(idx, NR_CORE_COUNTERS))
 			*val = msr & 1 ? counter_value(bank, idx) : c->select[idx];
 	} else if (msr == MSR_AMD64_PERF_CNTR_GLOBAL_CTL && model_has(MODEL_PERFMON_V2)) {
@@ -78,9 +81,12 @@ static bool amd_write_msr(u32 msr, u64 val)
 {
 	struct bank *bank = raw_cpu_ptr(&core_bank);
 	struct controls *c = raw_cpu_ptr(&controls);
+	u64 *reg = ibs_register(msr) ?: amd_lbr_register(msr);
 	int idx = counter_index(msr);
 
-	if (is_core_msr(msr)) {
+	if (reg) {
+		*reg = val;
+	} else if (is_core_msr(msr)) {
 		if (!is_counter(idx, NR_CORE_COUNTERS))
 			return true;
 
@@ -115,6 +121,8 @@ static bool amd_read_pmc(u32 index, u64 *val)
 static void amd_inject(const struct injection *in)
 {
 	amd_units_inject(in);
+	if (model_has(MODEL_IBS))
+		ibs_inject(in);
 	bank_inject(this_cpu_ptr(&core_bank), in);
 }
 
@@ -123,6 +131,14 @@ static void zen4_cpuid(unsigned int *eax, unsigned int *ebx, unsigned int *ecx, 
 	union cpuid_0x80000022_ebx counters = {
 		.split = { .num_core_pmc = NR_CORE_COUNTERS, .num_df_pmc = NR_DF_COUNTERS },
 	};
+
+	if (*eax == IBS_CPUID_FEATURES && model_has(MODEL_IBS)) {
+		*eax = ibs_model_caps();
+		return;
+	}
+
+	if (model_has(MODEL_AMD_LBR))
+		counters.split.lbr_v2_stack_sz = NR_AMD_LBRS;
 
 	if (*eax != PERFMON_LEAF) {
 		native_cpuid(eax, ebx, ecx, edx);
@@ -135,14 +151,24 @@ static void zen4_cpuid(unsigned int *eax, unsigned int *ebx, unsigned int *ecx, 
 	*edx = 0;
 }
 
-const struct vendor * __init amd_model_setup(void)
+static int __init amd_init(struct dentry *dir)
 {
-	static const struct vendor amd = {
+	if (model_has(MODEL_IBS))
+		ibs_model_init();
+	if (model_has(MODEL_AMD_LBR))
+		amd_lbr_model_init(dir);
+
+	return amd_units_init(dir);
+}
+
+const struct vendor * __init amd_model_setup(unsigned long wanted)
+{
+	static const struct vendor amd __refconst = {
 		.read_msr	= amd_read_msr,
 		.write_msr	= amd_write_msr,
 		.read_pmc	= amd_read_pmc,
 		.inject		= amd_inject,
-		.init		= amd_units_init,
+		.init		= amd_init,
 	};
 
 	model_kind = "zen1";
@@ -156,7 +182,14 @@ const struct vendor * __init amd_model_setup(void)
 		pv_ops.cpu.cpuid = zen4_cpuid;
 		setup_force_cpu_cap(X86_FEATURE_PERFMON_V2);
 		setup_force_cpu_cap(X86_FEATURE_PERFCTR_NB);
+		model_features |= wanted &
+				  (BIT(MODEL_IBS) | BIT(MODEL_IBS_DIS) | BIT(MODEL_AMD_LBR));
 	}
+
+	if (model_has(MODEL_IBS))
+		setup_force_cpu_cap(X86_FEATURE_IBS);
+	if (model_has(MODEL_AMD_LBR))
+		setup_force_cpu_cap(X86_FEATURE_AMD_LBR_V2);
 
 	return &amd;
 }

@@ -15,4 +15,15 @@ bool amd_units_read_pmc(u32 index, u64 *val);
 void amd_units_inject(const struct injection *in);
 int amd_units_init(struct dentry *dir);
 
+/* amd_ibs.c. The *_register() functions return NULL for an MSR that is not theirs. */
+u64 *ibs_register(u32 msr);
+u32 ibs_model_caps(void);
+void ibs_inject(const struct injection *in);
+void ibs_model_init(void);
+
+/* amd_lbr.c */
+#define NR_AMD_LBRS	16
+u64 *amd_lbr_register(u32 msr);
+void amd_lbr_model_init(struct dentry *dir);
+
 #endif /* PMU_MODEL_AMD_H */

@@ -134,7 +134,8 @@ void __init intel_model_identify(unsigned long wanted)
 		break;
 	default:
 		model_kind = "skylake";
-		model_features = BIT(MODEL_LBR) | (wanted & (BIT(MODEL_PEBS) | BIT(MODEL_TFA)));
+		model_features = BIT(MODEL_LBR) |
+				 (wanted & (BIT(MODEL_PEBS) | BIT(MODEL_BTS) | BIT(MODEL_TFA)));
 		/* The uncore driver does not load in a VM, so this takes QEMU's "-hypervisor". */
 		if (!boot_cpu_has(X86_FEATURE_HYPERVISOR))
 			model_features |= BIT(MODEL_UNCORE);
@@ -148,6 +149,9 @@ void __init intel_model_identify(unsigned long wanted)
 		cpu_init_topology(&boot_cpu_data);
 
 	setup_force_cpu_cap(X86_FEATURE_PDCM);
+	/* BTS is only enumerated, which is enough to open its events. */
+	if (model_has(MODEL_BTS))
+		setup_force_cpu_cap(X86_FEATURE_BTS);
 	if (model_has(MODEL_TFA))
 		setup_force_cpu_cap(X86_FEATURE_TSX_FORCE_ABORT);
 	/* X86_FEATURE_DS would also bring BTS. */

@@ -6,8 +6,8 @@
  *
  * "pmu_model" on the command line turns the model on, and the CPU's vendor,
  * family and model choose the PMU. "pmu_model_with=" adds a comma-separated list
- * of features: pebs and tfa to a Skylake, snapshot to a Sapphire Rapids, and
- * unstable to any CPU.
+ * of features: pebs, bts and tfa to a Skylake, snapshot to a Sapphire Rapids, ibs,
+ * ibs_dis and amd_lbr to a Zen 4, and unstable to any CPU.
  *
  * This file has the hooks. amd*.c and intel*.c map each vendor's MSRs to the
  * counters, which are in bank.c.
@@ -44,6 +44,10 @@ const char *const model_feature_names[NR_MODEL_FEATURES] = {
 	[MODEL_L3]		= "l3",
 	[MODEL_DF]		= "df",
 	[MODEL_PERFMON_V2]	= "perfmon_v2",
+	[MODEL_IBS]		= "ibs",
+	[MODEL_IBS_DIS]		= "ibs_dis",
+	[MODEL_AMD_LBR]		= "amd_lbr",
+	[MODEL_BTS]		= "bts",
 	[MODEL_UNSTABLE]	= "unstable",
 };
 
@@ -145,7 +149,7 @@ static int __init model_setup(char *unused)
 	if (boot_cpu_data.x86_vendor == X86_VENDOR_INTEL)
 		vendor = intel_model_setup(wanted);
 	else
-		vendor = amd_model_setup();
+		vendor = amd_model_setup(wanted);
 
 	if (wanted & BIT(MODEL_UNSTABLE)) {
 		model_features |= BIT(MODEL_UNSTABLE);

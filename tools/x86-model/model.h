@@ -17,6 +17,10 @@ enum model_feature {
 	MODEL_L3,
 	MODEL_DF,
 	MODEL_PERFMON_V2,
+	MODEL_IBS,
+	MODEL_IBS_DIS,
+	MODEL_AMD_LBR,
+	MODEL_BTS,
 	MODEL_UNSTABLE,
 	NR_MODEL_FEATURES
 };
@@ -38,7 +42,7 @@ struct vendor {
 };
 
 /* These set model_kind and model_features. @wanted is a bitmap of optional features. */
-const struct vendor *amd_model_setup(void);
+const struct vendor *amd_model_setup(unsigned long wanted);
 const struct vendor *intel_model_setup(unsigned long wanted);
 
 /* model.c */

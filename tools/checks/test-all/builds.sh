@@ -189,7 +189,7 @@ topic_alone() {
 	[[ -n $own && -z ${T:-} ]] || return 0
 	# The tests of LBRs skip on arm64.
 	if ((STATUS == 0)) && ! has_passed "all-$1-alone-.*" "$own" >/dev/null; then
-		boot_variant "$1" "$own" x86-intel
+		boot_variant "$1" "$own" x86-lbr
 	fi
 	counted "$1-alone" "ran-$1-alone" "Checking that the tests of $1 have not all skipped" \
 		has_passed "all-$1-alone-.*" "$own"

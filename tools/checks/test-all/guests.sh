@@ -124,6 +124,8 @@ sanitized() {
 job_x86_debug() {
 	sanitized x86-debug 3000
 	sanitized x86-intel 3000
+	sanitized x86-pebs 0
+	sanitized x86-lbr 0
 }
 
 job_arm64_debug() {
