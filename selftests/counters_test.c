@@ -263,6 +263,12 @@ TEST_F(status, pinned_errors_are_those_of_the_moment)
 	EXPECT_EQ(before, figure("pinned_errors"));
 }
 
+/* An event that is not inherited keeps a child's context from being swapped with the caller's. */
+static void prevent_swaps(void)
+{
+	open_event(disabled(other_event(1)), SCOPE_TASK);
+}
+
 TEST_F(status, a_close_ends_the_errors_of_inherited_events)
 {
 	long long before = figure("pinned_errors");
@@ -271,15 +277,15 @@ TEST_F(status, a_close_ends_the_errors_of_inherited_events)
 
 	leave_counters(1);
 	fd = open_event(inherited(pinned(source.attr)), SCOPE_TASK);
+	prevent_swaps();
 	if (partner_fork(&child)) {
+		close(fd);
 		while (partner_wait(&child))
 			partner_wake(&child);
 		_exit(0);
 	}
 
-	/* An event of the parent's alone keeps the two contexts from being swapped. */
 	open_event(pinned(other_event(0)), SCOPE_CPU);
-	open_event(disabled(other_event(1)), SCOPE_TASK);
 	partner_turn(&child);
 	EXPECT_EQ(before + 2, figure("pinned_errors"));
 
@@ -333,6 +339,7 @@ TEST_F(status, the_list_shows_who_shares_with_whom)
 	SKIP_IF(list_missing());
 	own = open_event(unshared(source.attr), SCOPE_CPU);
 	ASSERT_EQ(0, write_text("/proc/self/comm", "a b\\c"));
+	prevent_swaps();
 	if (partner_fork(&child))
 		_exit(partner_wait(&child));
 

@@ -64,7 +64,7 @@ TEST_F(mute, unmuting_does_not_resume)
 }
 
 /* The interrupts that home_cpu has taken, of the kinds that pass through irq_enter() */
-static long long interrupts(void)
+static long long irqs_taken(void)
 {
 	FILE *file = fopen("/proc/interrupts", "r");
 	char line[4096], name[16], *at;
@@ -73,7 +73,7 @@ static long long interrupts(void)
 
 	must(file && fgets(line, sizeof(line), file));
 	sprintf(name, "CPU%d", home_cpu);
-	for (at = strtok(line, " \n"); strcmp(at, name); at = strtok(NULL, " \n"))
+	for (at = strtok(line, "\n "); strcmp(at, name); at = strtok(NULL, "\n "))
 		column++;
 
 	while (fgets(line, sizeof(line), file)) {
@@ -103,13 +103,13 @@ TEST_F(mute, an_interrupt_costs_two_writes_and_no_new_host_event)
 
 	/* Each window encloses the next, so that an interrupt in between fails no check. */
 	recreates = read_number(MODEL("recreates"));
-	irqs = interrupts();
+	irqs = irqs_taken();
 	writes = read_number(MODEL("writes"));
 	accesses = read_number(MODEL("accesses"));
 	spin_ms(1000);
 	accesses = read_number(MODEL("accesses")) - accesses;
 	writes = read_number(MODEL("writes")) - writes;
-	irqs = interrupts() - irqs;
+	irqs = irqs_taken() - irqs;
 	recreates = read_number(MODEL("recreates")) - recreates;
 
 	TH_LOG("%lld interrupts: %lld accesses, %lld writes, %lld new host events",

@@ -80,9 +80,10 @@ TEST_F(rules, a_mapped_event_takes_a_counter)
 	EXPECT_STREQ(shares ? "yes" : "mapped", sharing(early));
 	EXPECT_EQ(before - 2 + shares, free_counters(SCOPE_TASK));
 
-	/* A shared counter has room for only one mapped event. */
-	map_event(late);
-	EXPECT_EQ(before - 3 + shares, free_counters(SCOPE_TASK));
+	/* A shared counter has room for only one event whose register user space may read. */
+	if (map_event(late)->cap_user_rdpmc || !shares)
+		before--;
+	EXPECT_EQ(before - 2 + shares, free_counters(SCOPE_TASK));
 }
 
 TEST_F(rules, the_sysctl_applies_to_later_events)

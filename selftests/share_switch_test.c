@@ -4,6 +4,7 @@
  * times, accumulators count for its events, and the counters keep running. That must save
  * the driver's work, and change no count and no time.
  */
+#include <sched.h>
 #include <sys/mman.h>
 
 #include "move.h"
@@ -470,6 +471,7 @@ static long long instructions(void)
 TEST_F(kept, a_switch_costs_the_same_for_any_number_of_events)
 {
 	struct perf_event_attr attr = event_attr(PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS);
+	struct sched_param first = { .sched_priority = 1 };
 	struct perf_event_attr kinds[] = {
 		source.attr,
 		event_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK),
@@ -480,6 +482,10 @@ TEST_F(kept, a_switch_costs_the_same_for_any_number_of_events)
 	start_stranger();
 	instructions_fd = open_event(pinned(unshared(attr)), SCOPE_CPU);
 
+	/* The fair scheduler's own cost varies by a tenth from one round trip to another. */
+	sched_setscheduler(0, SCHED_FIFO, &first);
+	sched_setscheduler(worker.pid, SCHED_FIFO, &first);
+
 	for_each_scope(scope) {
 		for (int kind = 0; kind < ARRAY_SIZE(kinds); kind++) {
 			long long few = 0;
@@ -489,7 +495,8 @@ TEST_F(kept, a_switch_costs_the_same_for_any_number_of_events)
 					few = cost_of_turn(instructions);
 				fds[i] = open_event(kinds[kind], scope);
 			}
-			EXPECT_LT(cost_of_turn(instructions), few + few / 50);
+			EXPECT_LT(cost_of_turn(instructions), few + few / 50)
+				TH_LOG("scope %d, kind %d", scope, kind);
 			close_all(fds, MANY);
 		}
 	}

@@ -22,17 +22,7 @@ static long long full_count(int fd)
 
 static const char *prepare(const char *name)
 {
-	const char *missing = unit_prepare(name);
-	bool shares;
-	int fd;
-
-	if (missing)
-		return missing;
-
-	fd = open_owned();
-	shares = !strcmp(sharing(fd), "alone");
-	close(fd);
-	return feature_missing(shares, "the PMU's counters cannot be shared");
+	return unit_prepare(name) ?: unit_sharing_missing();
 }
 
 /* The @nr-th of many different events, none of which counts like unit.attr */
@@ -131,6 +121,22 @@ TEST_F(uncore, more_twins_than_counters)
 		EXPECT_FULL(fds[i], 100 + NR_TWINS - i);
 }
 
+/* Nothing reads the counter between an injection and the moment when a twin leaves. */
+TEST_F(uncore, twins_leave_in_the_order_of_arrival)
+{
+	int fds[4];
+
+	for (int i = 0; i < ARRAY_SIZE(fds); i++)
+		fds[i] = open_owned();
+
+	for (int i = 0; i < ARRAY_SIZE(fds); i++) {
+		inject_one();
+		event_ioctl(fds[i], PERF_EVENT_IOC_DISABLE);
+	}
+	for (int i = 0; i < ARRAY_SIZE(fds); i++)
+		EXPECT_FULL(fds[i], i + 1);
+}
+
 TEST_F(uncore, tools_that_each_need_every_counter)
 {
 	int nr = nr_counters(), leaders[4];
@@ -149,7 +155,7 @@ TEST_F(uncore, tools_that_each_need_every_counter)
 
 TEST_F(uncore, different_events_multiplex)
 {
-	int nr = nr_counters(), fds[2 * NR_TWINS], twins[2];
+	int nr = nr_counters(), fds[2 * NR_TWINS], twins[2], waited = 0;
 
 	/* The pinned twins take one counter, so the others are one too many. */
 	for (int i = 0; i < ARRAY_SIZE(twins); i++)
@@ -166,24 +172,22 @@ TEST_F(uncore, different_events_multiplex)
 	for (int i = 0; i < ARRAY_SIZE(twins); i++)
 		EXPECT_FULL(twins[i], 2 * nr);
 
-	for (int i = 0; i < 2 * nr; i++) {
-		__u64 until = now_ns() + 20000000000ULL;
-
-		while (is_full(fds[i]) && now_ns() < until)
-			usleep(1000);
-		EXPECT_FALSE(is_full(fds[i]));
-	}
+	/* The order of the queue can let some pairs run all the time, but not all pairs. */
+	for (int i = 0; i < 2 * nr; i++)
+		waited += !is_full(fds[i]);
+	EXPECT_GE(waited, 2);
 }
 
 TEST_F(uncore, each_unit_counts_its_own)
 {
-	int here[2], there[2];
+	int nr = nr_counters(), here[2], there[2];
 
 	for (int i = 0; i < 2; i++) {
-		here[i] = open_owned();
-		there[i] = open_on(unit.attr, -1, unit.outside);
+		here[i] = open_on(pinned(unit.attr), -1, unit.owner);
+		there[i] = open_on(pinned(unit.attr), -1, unit.outside);
 	}
 	inject_many(5);
+	EXPECT_EQ(nr - 1, nr_counters());
 
 	/* The units of test_uncore see the same injections. */
 	for (int i = 0; i < 2; i++) {
@@ -221,6 +225,12 @@ TEST_F(uncore, twins_are_read_during_the_timer)
 {
 	int fds[NR_TWINS], cpus[] = { unit.owner, unit.inside, unit.outside };
 	__u64 injected = 0, until;
+
+	/*
+	 * After an earlier test, the PMU stays in the contended mode for up to two seconds. The
+	 * last rotation stops the counter for a moment, and would lose an injection.
+	 */
+	usleep(2200000);
 
 	hurry_timer();
 	set_for_test(knob("delay_us"), 20);
@@ -295,9 +305,9 @@ TEST_F(uncore, the_owner_goes_offline)
 	if (set_cpu_online(owner, false))
 		SKIP(return, "cannot take a CPU offline");
 
+	EXPECT_TRUE(all_run(fds, NR_TWINS));
 	late = open_on(unit.attr, -1, unit.inside);
 	inject_many(10);
-	EXPECT_TRUE(all_run(fds, NR_TWINS));
 	EXPECT_FULL(late, 10);
 
 	/* Move the events back, if the driver has not. */

@@ -81,11 +81,24 @@ static const char *modelled_pmu(void)
 	return pmu_type("amd_df") >= 0 ? "amd_df" : "amd_l3";
 }
 
-static const char *open_twin(void)
+const char *unit_sharing_missing(void)
 {
-	const char *reason = sharing(open_owned());
+	int fd = open_on(disabled(unit.attr), -1, unit.owner);
+	const char *reason = sharing(fd);
 
-	return feature_missing(!strcmp(reason, "alone"), "the PMU's counters cannot be shared");
+	/* A BPF map of an earlier test can still hold a twin. */
+	close(fd);
+	return feature_missing(!strcmp(reason, "alone") || !strcmp(reason, "yes"),
+			       "the PMU's counters cannot be shared");
+}
+
+static const char *prepare_with_twin(const char *name)
+{
+	const char *missing = unit_prepare(name) ?: unit_sharing_missing();
+
+	if (!missing)
+		open_owned();
+	return missing;
 }
 
 const char *unit_prepare(const char *name)
@@ -93,7 +106,7 @@ const char *unit_prepare(const char *name)
 	const char *missing;
 
 	if (!strncmp(name, "shared_", 7))
-		return unit_prepare(name + 7) ?: open_twin();
+		return prepare_with_twin(name + 7);
 	if (!strcmp(name, "modelled"))
 		name = modelled_pmu();
 

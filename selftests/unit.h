@@ -40,6 +40,8 @@ extern struct unit unit;
  * Returns why the test cannot run, or NULL.
  */
 const char *unit_prepare(const char *name);
+/* Returns the reason to skip a test that needs the unit's counters to be shared, or NULL. */
+const char *unit_sharing_missing(void);
 /* The path of a test PMU's file in debugfs, in a static buffer */
 const char *knob(const char *file);
 /* The text of a PMU's readable_on_cpus file, in a static buffer */
