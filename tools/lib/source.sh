@@ -46,6 +46,10 @@ with_model() {
 	done
 	{ store show "$1:$dir/Makefile"; echo 'obj-y += model/'; } | put_file "$index" $dir/Makefile
 	{ store show "$1:$dir/Kconfig"; echo "source \"$dir/model/Kconfig\""; } | put_file "$index" $dir/Kconfig
+	# The BRS driver goes around the paravirt hooks.
+	store show "$1:$dir/amd/brs.c" |
+		sed 's/native_rdmsrq/paravirt_read_msr/; s/native_wrmsrq/paravirt_write_msr/' |
+		put_file "$index" $dir/amd/brs.c
 	indexed "$index" write-tree
 }
 

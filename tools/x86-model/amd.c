@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * AMD's core registers: six counters. From family 0x19 on the model is a Zen 4,
- * whose PerfMonV2 adds a global control and a global status. BRS is not
- * modelled.
+ * AMD's core registers: six counters. The first 16 models of family 0x19 are a
+ * Zen 3, with BRS. Later ones are a Zen 4, whose PerfMonV2 adds a global control
+ * and a global status.
  */
 #include <asm/cpufeature.h>
 #include <asm/cpuid/api.h>
@@ -31,6 +31,8 @@ static u64 control_of(struct controls *c, int idx)
 
 	if (model_has(MODEL_PERFMON_V2) && !(READ_ONCE(c->global) & BIT_ULL(idx)))
 		ctl &= ~ARCH_PERFMON_EVENTSEL_ENABLE;
+	if (brs_holds_nmi(idx))
+		ctl &= ~ARCH_PERFMON_EVENTSEL_INT;
 	return ctl;
 }
 
@@ -41,6 +43,12 @@ static void apply_control(struct controls *c, int idx)
 	/* An NMI can change the controls again at any point. */
 	while (READ_ONCE(bank->ctl[idx]) != control_of(c, idx))
 		counter_control(bank, idx, control_of(c, idx));
+}
+
+void amd_apply_controls(void)
+{
+	for (int idx = 0; idx < NR_CORE_COUNTERS; idx++)
+		apply_control(raw_cpu_ptr(&controls), idx);
 }
 
 /* Even MSRs are event selects, and odd MSRs counters. */
@@ -58,7 +66,7 @@ static bool amd_read_msr(u32 msr, u64 *val)
 {
 	struct bank *bank = raw_cpu_ptr(&core_bank);
 	struct controls *c = raw_cpu_ptr(&controls);
-	u64 *reg = ibs_register(msr) ?: amd_lbr_register(msr);
+	u64 *reg = ibs_register(msr) ?: amd_lbr_register(msr) ?: brs_register(msr);
 	int idx = counter_index(msr);
 
 	if (reg) {
@@ -81,11 +89,12 @@ static bool amd_write_msr(u32 msr, u64 val)
 {
 	struct bank *bank = raw_cpu_ptr(&core_bank);
 	struct controls *c = raw_cpu_ptr(&controls);
-	u64 *reg = ibs_register(msr) ?: amd_lbr_register(msr);
+	u64 *reg = ibs_register(msr) ?: amd_lbr_register(msr) ?: brs_register(msr);
 	int idx = counter_index(msr);
 
 	if (reg) {
 		*reg = val;
+		brs_written();
 	} else if (is_core_msr(msr)) {
 		if (!is_counter(idx, NR_CORE_COUNTERS))
 			return true;
@@ -98,8 +107,7 @@ static bool amd_write_msr(u32 msr, u64 val)
 		}
 	} else if (msr == MSR_AMD64_PERF_CNTR_GLOBAL_CTL && model_has(MODEL_PERFMON_V2)) {
 		WRITE_ONCE(c->global, val);
-		for (idx = 0; idx < NR_CORE_COUNTERS; idx++)
-			apply_control(c, idx);
+		amd_apply_controls();
 	} else if (msr == MSR_AMD64_PERF_CNTR_GLOBAL_STATUS_CLR && model_has(MODEL_PERFMON_V2)) {
 		bank_acknowledge(bank, val);
 	} else {
@@ -123,7 +131,11 @@ static void amd_inject(const struct injection *in)
 	amd_units_inject(in);
 	if (model_has(MODEL_IBS))
 		ibs_inject(in);
-	bank_inject(this_cpu_ptr(&core_bank), in);
+
+	if (model_has(MODEL_BRS) && in->event == BRANCH_EVENT)
+		brs_inject(in);
+	else
+		bank_inject(this_cpu_ptr(&core_bank), in);
 }
 
 static void zen4_cpuid(unsigned int *eax, unsigned int *ebx, unsigned int *ecx, unsigned int *edx)
@@ -176,7 +188,11 @@ const struct vendor * __init amd_model_setup(unsigned long wanted)
 	setup_force_cpu_cap(X86_FEATURE_PERFCTR_CORE);
 	setup_force_cpu_cap(X86_FEATURE_PERFCTR_LLC);
 
-	if (boot_cpu_data.x86 >= 0x19) {
+	if (boot_cpu_data.x86 == 0x19 && boot_cpu_data.x86_model < 0x10) {
+		model_kind = "zen3";
+		model_features |= BIT(MODEL_BRS);
+		setup_force_cpu_cap(X86_FEATURE_BRS);
+	} else if (boot_cpu_data.x86 >= 0x19) {
 		model_kind = "zen4";
 		model_features |= BIT(MODEL_DF) | BIT(MODEL_PERFMON_V2);
 		pv_ops.cpu.cpuid = zen4_cpuid;

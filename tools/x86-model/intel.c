@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * Intel's core registers: the counters of the architectural PMU, and the MSRs
- * that control them. BTS and auto counter reload are not modelled.
+ * that control them.
  *
  * With TSX_FORCE_ABORT, debugfs' pmu_model/tfa_violations counts the times that
  * counter 3 was enabled while transactions, which corrupt it, were allowed.
@@ -106,7 +106,7 @@ static int index_in(u32 msr, u32 base, u32 alias, int nr)
 {
 	u32 idx = msr - base;
 
-	if (idx >= WINDOW && model_has(MODEL_SNAPSHOT) && !((msr - alias) % MSR_IA32_PMC_V6_STEP))
+	if (idx >= WINDOW && intel_model_version() >= 6 && !((msr - alias) % MSR_IA32_PMC_V6_STEP))
 		idx = (msr - alias) / MSR_IA32_PMC_V6_STEP;
 
 	return idx < WINDOW && is_counter(idx, nr) ? idx : -1;
@@ -150,9 +150,10 @@ static int counter_index(u32 msr)
 	return idx < 0 ? -1 : MAX_GENERAL + idx;
 }
 
-static u64 *lbr_of(u32 msr)
+/* A register whose writes have no immediate effect, or NULL */
+static u64 *plain_register(u32 msr)
 {
-	return model_has(MODEL_LBR) ? lbr_register(msr) : NULL;
+	return model_has(MODEL_LBR) ? lbr_register(msr) : acr_register(msr);
 }
 
 static bool is_metrics(u32 msr)
@@ -169,7 +170,7 @@ static u64 read_counter(int idx)
 
 static bool intel_read_msr(u32 msr, u64 *val)
 {
-	u64 *reg = control_register(msr) ?: lbr_of(msr);
+	u64 *reg = control_register(msr) ?: plain_register(msr);
 	int idx = counter_index(msr);
 
 	if (reg)
@@ -190,14 +191,14 @@ static bool intel_read_msr(u32 msr, u64 *val)
 
 static bool intel_write_msr(u32 msr, u64 val)
 {
-	u64 *control = control_register(msr), *lbr = lbr_of(msr);
+	u64 *control = control_register(msr), *plain = plain_register(msr);
 	struct bank *bank = raw_cpu_ptr(&core_bank);
 	int idx = counter_index(msr);
 
 	if (control) {
 		set_control(control, val);
-	} else if (lbr) {
-		*lbr = val;
+	} else if (plain) {
+		*plain = val;
 	} else if (idx >= 0) {
 		counter_load(bank, idx, val);
 	} else if (msr == MSR_CORE_PERF_GLOBAL_OVF_CTRL) {
@@ -238,8 +239,13 @@ static void intel_inject(const struct injection *in)
 	if (this_cpu_read(controls.global) & GLOBAL_CTRL_EN_PERF_METRICS)
 		topdown_inject(&core);
 
+	if (model_has(MODEL_BTS) && in->event == BRANCH_EVENT)
+		bts_inject(in);
+
 	if (bank->precise)
 		pebs_inject(&core);
+	else if (model_has(MODEL_ACR))
+		acr_inject(&core);
 	else
 		bank_inject(bank, &core);
 }

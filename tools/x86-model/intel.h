@@ -34,10 +34,18 @@ static inline unsigned long from_global(u64 bits)
 	       ((bits >> INTEL_PMC_IDX_FIXED) & GENMASK(MAX_FIXED - 1, 0)) << MAX_GENERAL;
 }
 
+/* intel_acr.c: the calling CPU's copy of @msr, or NULL; and bank_inject() with reloads */
+u64 *acr_register(u32 msr);
+void acr_inject(const struct injection *in);
+
+/* intel_bts.c: record the user events of @in as branches */
+void bts_inject(const struct injection *in);
+
 /* intel_cpu.c */
 void intel_model_identify(unsigned long wanted);
 const struct core_type *this_core_type(void);
 u64 intel_model_capabilities(void);
+int intel_model_version(void);
 int pebs_format(void);
 
 /* intel_lbr.c: the calling CPU's copy of @msr, or NULL if that is no LBR register */

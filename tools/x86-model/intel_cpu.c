@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * Which Intel CPU the model is, and how CPUID and PERF_CAPABILITIES enumerate its
- * PMU. QEMU's "model=" chooses Sapphire Rapids or Alder Lake; all else is Skylake.
+ * PMU. QEMU's "model=" chooses Sapphire Rapids, Alder Lake or Clearwater Forest; all
+ * else is Skylake.
  */
 #include <asm/apic.h>
 #include <asm/cpu_device_id.h>
@@ -41,6 +42,11 @@ static int version;
 const struct core_type *this_core_type(void)
 {
 	return model_has(MODEL_HYBRID) && (raw_smp_processor_id() & 2) ? &gracemont : main_type;
+}
+
+int intel_model_version(void)
+{
+	return version;
 }
 
 int pebs_format(void)
@@ -89,6 +95,23 @@ static void perfmon_leaf(unsigned int *eax, unsigned int *ebx, unsigned int *ecx
 	*edx = fixed.full;
 }
 
+/* The extended leaf, with only the subleaf that says which counters reload and cause reloads */
+static void acr_leaf(unsigned int subleaf, unsigned int *eax, unsigned int *ebx,
+		     unsigned int *ecx, unsigned int *edx)
+{
+	*eax = 0;
+	*ebx = 0;
+	*ecx = 0;
+	*edx = 0;
+
+	if (!subleaf) {
+		*eax = BIT(0) | BIT(ARCH_PERFMON_ACR_LEAF);
+	} else if (subleaf == ARCH_PERFMON_ACR_LEAF) {
+		*eax = GENMASK(main_type->general - 1, 0);
+		*ecx = *eax;
+	}
+}
+
 static void intel_cpuid(unsigned int *eax, unsigned int *ebx, unsigned int *ecx, unsigned int *edx)
 {
 	unsigned int leaf = *eax, subleaf = *ecx;
@@ -97,6 +120,8 @@ static void intel_cpuid(unsigned int *eax, unsigned int *ebx, unsigned int *ecx,
 
 	if (leaf == PERFMON_LEAF) {
 		perfmon_leaf(eax, ebx, ecx, edx);
+	} else if (leaf == ARCH_PERFMON_EXT_LEAF && model_has(MODEL_ACR)) {
+		acr_leaf(subleaf, eax, ebx, ecx, edx);
 	} else if (leaf == HYBRID_LEAF && model_has(MODEL_HYBRID)) {
 		*eax = (this_core_type() == &gracemont ? INTEL_CPU_TYPE_ATOM :
 							 INTEL_CPU_TYPE_CORE) << 24 | 1;
@@ -132,6 +157,14 @@ void __init intel_model_identify(unsigned long wanted)
 			setup_force_cpu_cap(X86_FEATURE_HYBRID_CPU);
 		}
 		break;
+	case INTEL_ATOM_DARKMONT_X:
+		/* Auto counter reload on Gracemont's counters, without architectural PEBS */
+		model_kind = "clearwaterforest";
+		model_features = BIT(MODEL_ACR);
+		main_type = &gracemont;
+		version = 6;
+		setup_force_cpu_cap(X86_FEATURE_ARCH_PERFMON_EXT);
+		break;
 	default:
 		model_kind = "skylake";
 		model_features = BIT(MODEL_LBR) |
@@ -149,9 +182,10 @@ void __init intel_model_identify(unsigned long wanted)
 		cpu_init_topology(&boot_cpu_data);
 
 	setup_force_cpu_cap(X86_FEATURE_PDCM);
-	/* BTS is only enumerated, which is enough to open its events. */
-	if (model_has(MODEL_BTS))
+	if (model_has(MODEL_BTS)) {
+		setup_force_cpu_cap(X86_FEATURE_DTES64);
 		setup_force_cpu_cap(X86_FEATURE_BTS);
+	}
 	if (model_has(MODEL_TFA))
 		setup_force_cpu_cap(X86_FEATURE_TSX_FORCE_ABORT);
 	/* X86_FEATURE_DS would also bring BTS. */

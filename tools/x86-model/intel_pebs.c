@@ -327,7 +327,7 @@ static u64 *pebs_register(u32 msr)
 {
 	struct pebs *p = raw_cpu_ptr(&pebs);
 
-	if (!model_has(MODEL_PEBS))
+	if (!model_has(MODEL_PEBS) && !model_has(MODEL_BTS))
 		return NULL;
 
 	switch (msr) {

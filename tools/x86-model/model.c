@@ -48,6 +48,8 @@ const char *const model_feature_names[NR_MODEL_FEATURES] = {
 	[MODEL_IBS_DIS]		= "ibs_dis",
 	[MODEL_AMD_LBR]		= "amd_lbr",
 	[MODEL_BTS]		= "bts",
+	[MODEL_BRS]		= "brs",
+	[MODEL_ACR]		= "acr",
 	[MODEL_UNSTABLE]	= "unstable",
 };
 

@@ -4,6 +4,9 @@
 
 #include "bank.h"
 
+/* The event whose injections BTS and BRS record */
+#define BRANCH_EVENT	0xc4
+
 enum model_feature {
 	MODEL_HYBRID,
 	MODEL_LBR,
@@ -21,6 +24,8 @@ enum model_feature {
 	MODEL_IBS_DIS,
 	MODEL_AMD_LBR,
 	MODEL_BTS,
+	MODEL_BRS,
+	MODEL_ACR,
 	MODEL_UNSTABLE,
 	NR_MODEL_FEATURES
 };
