@@ -45,7 +45,7 @@ port_is_made() {
 	make tree BASE=6.18
 
 	fails_with 'says how: [ 6.18: ... ]' make export BASE=6.18
-	reword linux-6.18 'line 100 for' '1a\\\\n[ 6.18: The line is longer. ]'
+	reword linux-6.18 'line 100 for' '1s/$/\n\n[ 6.18: The line is longer. ]/'
 	echo '/* lacking */' >>linux-6.18/kernel/events/internal.h
 	plain_git -C linux-6.18 commit -qam 'perf: Add what is lacking'
 	fails_with 'unexported work' make status BASE=6.18
@@ -97,7 +97,7 @@ port_follows_renumbering() {
 port_notices_a_change() {
 	local mark
 
-	reword linux 'line 500 for' '1a\\\\nA better changelog.'
+	reword linux 'line 500 for' '1s/$/\n\nA better changelog./'
 	make export
 	fails_with 'has changed since patches/linux-6.18/apart/' port_check
 	mark=$(grep -o '\[ Main patch .*\]' "$SCRATCH/said")

@@ -102,7 +102,8 @@ check_port_numbers() {
 
 	# The main series' header is its base's with the patches applied.
 	select_base ''
-	need_base
+	# `make test-all` holds the lock that need_base() takes, and has fetched the base.
+	store rev-parse -q --verify refs/tags/base >/dev/null || need_base
 	mapfile -t names < <(series_list)
 	numbers "$(tree_with "${names[@]}")" | diff - "$SCRATCH/port.numbers"
 }

@@ -43,6 +43,17 @@ patch_version() {
 	{ changelog_of "$1"; changes_of "$1"; } | sha256sum | cut -c1-8
 }
 
+# The number of hunks that have less context after than before. Without fuzz, patch(1) applies
+# those only at the end of a file.
+short_hunks() {
+	awk '
+		function end_hunk() { n += changed && after < before; before = after = changed = 0 }
+		/^(@@|diff) / { end_hunk(); inside = /^@/; next }
+		inside && /^[-+]/ { changed = 1; after = 0 }
+		inside && /^ / { if (changed) after++; else before++ }
+		END { end_hunk(); print n }' "$1"
+}
+
 # write_copy PATCH MAIN-PATCH: print PATCH as the copy of a main patch
 write_copy() {
 	local mark note=''
@@ -79,6 +90,7 @@ render_port() {
 	# Whether the main patch gives the commit's changelog and files
 	main_will_do() {
 		[[ $(changelog_of "$main") == "$(changelog_of "$rendered/patches/$line")" ]] &&
+			[[ $(short_hunks "$main") == "$(short_hunks "$rendered/patches/$line")" ]] &&
 			port_git apply --cached --whitespace=nowarn "$main" 2>/dev/null &&
 			port_git diff-index --cached --quiet "$commit" -- "${paths[@]}"
 	}
