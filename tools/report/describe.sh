@@ -2,7 +2,7 @@
 # shellcheck shell=bash
 # The parts of the report that describe this machine and its kernel.
 
-heading() {
+report_heading() {
 	printf '\n== %s ==\n\n' "$*"
 }
 
@@ -12,11 +12,11 @@ show_files() {
 }
 
 describe_cpu() {
-	heading CPU
+	report_heading CPU
 	lscpu 2>/dev/null || sed '/^$/q' /proc/cpuinfo
 	grep -m 1 '^microcode' /proc/cpuinfo || :
 
-	heading PMUs
+	report_heading PMUs
 	(
 		cd "$PMUS" || exit
 		echo *
@@ -26,7 +26,7 @@ describe_cpu() {
 }
 
 describe_kernel() {
-	heading Kernel
+	report_heading Kernel
 	cat /proc/version
 	show_files /proc/{cmdline,loadavg} /proc/sys/kernel/{perf_*,nmi_watchdog,tainted} \
 		/sys/devices/system/{cpu/online,cpu/smt/control,clocksource/*/current_clocksource}
@@ -42,7 +42,7 @@ kernel_config() {
 }
 
 describe_config() {
-	heading Config
+	report_heading Config
 	kernel_config >"$SCRATCH/config"
 	if [[ ! -s $SCRATCH/config ]]; then
 		echo "The config is not in /proc, /boot or /lib/modules. Please attach it as well."
@@ -55,7 +55,7 @@ describe_config() {
 
 # Keep the kernel's log as it is now, so that new_kernel_log() can leave it out.
 describe_boot_log() {
-	heading "Kernel log before the run: the lines on perf"
+	report_heading "Kernel log before the run: the lines on perf"
 	dmesg --raw >"$SCRATCH/old-log" 2>&1 || :
 	grep -iE '\bperf|pmu|watchdog|ibs\b' "$SCRATCH/old-log" | head -n 100 || :
 }
