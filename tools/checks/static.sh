@@ -23,6 +23,12 @@ exceptions_for() {
 	! grep -q '^Fixes: .* useable"' "$patch" || echo TYPO_SPELLING
 	# A uapi header has no BIT(), and its ioctls stand in wide columns.
 	! grep -qE '^\+#define PERF_EVENT_IOC_(AT|DE)TACH' "$patch" || echo BIT_MACRO LONG_LINE_COMMENT
+	# inttypes.h names its own macros.
+	! grep -qE '^\+.*PRI[dux]64' "$patch" || echo CAMELCASE
+	# `perf test` takes a shell test's title from the second line.
+	! grep -q '^+++ b/tools/perf/tests/shell/' "$patch" || echo SPDX_LICENSE_TAG
+	# An older kernel has no kzalloc_obj().
+	[[ $1 != linux-* ]] || echo ALLOC_WITH_SIZEOF
 }
 
 # checkpatch_once FILE ARGS...: checkpatch on a patch or a C file, unless the same text has
