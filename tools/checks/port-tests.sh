@@ -83,9 +83,9 @@ port_follows_renumbering() {
 	fails_with 'no reason for' port_check
 	printf '\tThere is no such bug.\n' >>$OLD/omitted
 	port_check
-	sed -i.good 's/first/last/' $OLD/omitted
+	sed -i 's/first/last/' $OLD/omitted
 	fails_with 'names no main patch' port_check
-	mv $OLD/omitted{.good,}
+	sed -i 's/last/first/' $OLD/omitted
 
 	fails_with 'would undo that' make export BASE=6.18
 	make tree BASE=6.18
