@@ -29,6 +29,8 @@ exceptions_for() {
 	! grep -q '^+++ b/tools/perf/tests/shell/' "$patch" || echo SPDX_LICENSE_TAG
 	# An older kernel has no kzalloc_obj().
 	[[ $1 != linux-* ]] || echo ALLOC_WITH_SIZEOF
+	# A prototype among older ones that all have "extern"
+	[[ $1 != linux-*/*-perf_pmu_enabled.patch ]] || echo AVOID_EXTERNS
 }
 
 # checkpatch_once FILE ARGS...: checkpatch on a patch or a C file, unless the same text has
