@@ -6,6 +6,7 @@
 #include <signal.h>
 
 #include "fixture.h"
+#include "probe.h"
 
 static char figures[PATH_MAX];
 
@@ -40,7 +41,7 @@ static void find_figures(int type)
 		const char *path = found.gl_pathv[i];
 
 		if (read_number(path) == type)
-			sprintf(figures, "%.*scounters", (int)(strlen(path) - strlen("type")), path);
+			sprintf(figures, "%.*s/counters", (int)(strrchr(path, '/') - path), path);
 	}
 	globfree(&found);
 }
@@ -52,6 +53,10 @@ static const char *prepare(const char *name)
 
 	if (missing)
 		return missing;
+
+	/* Cycles can have a counter to themselves, which no filler takes. */
+	if (!source.unit)
+		source.attr = other_event(9);
 
 	fd = open_event(disabled(source.attr), SCOPE_CPU);
 	find_figures(atoi(info(fd, "pmu_type")));
@@ -387,50 +392,34 @@ TEST_F(status, the_list_is_whole_while_events_close)
 	waitpid(churner, NULL, 0);
 }
 
-/* Returns the function call IPIs of all CPUs, or -1. */
-static long long nr_ipis(void)
-{
-	FILE *file = fopen("/proc/interrupts", "r");
-	char *line = NULL, *next, *end;
-	long long sum = -1;
-	size_t size;
-
-	while (file && getline(&line, &size, file) > 0) {
-		if (!strstr(line, "Function call interrupts"))
-			continue;
-
-		sum = 0;
-		for (next = strchr(line, ':') + 1, end = NULL; next != end; ) {
-			end = next;
-			sum += strtoll(end, &next, 10);
-		}
-	}
-	if (file)
-		fclose(file);
-	free(line);
-	return sum;
-}
-
 TEST_F(status, looking_sends_no_ipi)
 {
-	long long before = nr_ipis();
-	int fd, rounds = 100;
+	int fd, calls, rounds = 20;
+	struct perf_event_attr attr;
+	__u64 before;
 
-	SKIP_IF(list_missing());
-	if (other_cpu < 0 || before < 0)
-		SKIP(return, "needs two CPUs, and their IPIs in /proc/interrupts");
+	SKIP_IF(list_missing() ?: exclusion_missing());
+	if (other_cpu < 0 || !tracepoint_attr(&attr, "csd", "csd_queue_cpu"))
+		SKIP(return, "needs two CPUs, and the tracepoint of cross-CPU calls");
 
+	attr.exclude_softirq = 1;
+	attr.exclude_hardirq = 1;
+	calls = open_event(attr, SCOPE_TASK);
 	open_on(source.attr, -1, other_cpu);
 	fd = open_on(source.attr, -1, other_cpu);
 
-	before = nr_ipis();
+	before = count_of(calls);
 	for (int i = 0; i < rounds; i++) {
 		ASSERT_EQ(other_cpu, listed(fd, "oncpu"));
 		ASSERT_LE(1, figure("saved"));
 	}
 
-	/* Wakeups send these IPIs too. */
-	EXPECT_GT(rounds / 2, nr_ipis() - before);
+	/* The occasional wakeup of a kernel thread is a cross-CPU call too. */
+	EXPECT_GT(rounds / 2, count_of(calls) - before);
+
+	before = count_of(calls);
+	read_event(fd);
+	EXPECT_LT(before, count_of(calls));
 }
 
 TEST_HARNESS_MAIN

@@ -29,6 +29,8 @@ static const char *prepare(const char *name)
 	if (overflows < 0)
 		return "needs CONFIG_HARDLOCKUP_DETECTOR_PERF";
 
+	/* Throttling stops a watchdog that does not share, until that is rescheduled. */
+	stop_throttling();
 	set_for_test(SYSCTL("soft_watchdog"), 0);
 	return NULL;
 }
@@ -162,7 +164,8 @@ TEST_F(watchdog, the_period_is_kept)
 	ASSERT_STREQ("yes", sharing(open_event(cycles(), SCOPE_CPU)));
 
 	/* At this rate, any sampling event is throttled at its first overflow. */
-	set_for_test(SYSCTL("perf_event_max_sample_rate"), 1);
+	ASSERT_EQ(0, set_for_test(SYSCTL("perf_cpu_time_max_percent"), 25));
+	ASSERT_EQ(0, set_for_test(SYSCTL("perf_event_max_sample_rate"), 1));
 	EXPECT_TRUE(agree(alone, measure_period(meter, churn), 50));
 }
 
