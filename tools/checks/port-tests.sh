@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-# shellcheck shell=bash disable=SC2154
+# shellcheck shell=bash disable=SC2030,SC2031,SC2034,SC2154
 # Tests of BASE= and of a port, in the sandbox of rig-tests.sh.
 
 OLD=patches/linux-6.18

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2153
 # The checks of a port; see tools/lib/port.sh.
 
 # The subjects in the port's file "omitted"
@@ -90,9 +90,9 @@ check_port_numbers() {
 		printf '%s\n' '#include <stdio.h>' '#include "uapi.h"' 'int main(void) {'
 		for name in $names; do
 			if [[ $name == PERF_* ]]; then
-				echo "printf(\"$name %#lx\\n\", (long)$name);"
+				printf '%s\n' "printf(\"$name %#lx\\n\", (long)$name);"
 			else
-				echo "printf(\"$name %#llx\\n\", (&(struct perf_event_attr){ .$name = 1 }.read_format)[1]);"
+				printf '%s\n' "printf(\"$name %#llx\\n\", (&(struct perf_event_attr){ .$name = 1 }.read_format)[1]);"
 			fi
 		done
 		echo '}'

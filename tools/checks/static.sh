@@ -239,10 +239,10 @@ check_warnings() {
 	mapfile -t objects < <(added_lines | cut -d: -f1 | uniq | objects_for "$1")
 	((${#objects[@]})) || return 0
 	configure_check "$1"
+	cp "$ROOT/tools/checks/sparse.sh" "$SCRATCH/sparse"
 	kbuild patched "$folder" W=1 prepare
 	(cd "$CACHE/patched/.build-$folder" && rm -f "${objects[@]}")
-	# Released versions of sparse lack this keyword, and kbuild then skips the check.
-	kbuild patched "$folder" W=1 C=1 CHECK='sparse -D__typeof_unqual__=__typeof__' \
+	kbuild patched "$folder" W=1 C=1 CHECK="$SCRATCH/sparse" \
 		"${objects[@]}" 2>&1 | tee "$SCRATCH/warnings"
 
 	(($(grep -c '^  CHECK .*\.c$' "$SCRATCH/warnings") >= ${#objects[@]})) || die "sparse did not run"

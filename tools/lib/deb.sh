@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2153
 # Debian packages of the patched kernel and of its perf, for this machine's architecture.
 #
 # They are built in $CACHE/deb: linux/ is the source, and build/ and perf/ hold the objects.

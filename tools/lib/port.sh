@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2153
 # A port: the series on another release of Linux, in patches/linux-NAME/.
 #
 #   series         its patches, as paths below patches/. Most are the main series' own files.

@@ -1,0 +1,5 @@
+#!/usr/bin/env bash
+# SPDX-License-Identifier: GPL-2.0
+# sparse, as kbuild's CHECK. Released versions lack __typeof_unqual__, without which kbuild
+# skips the check, and refuse the extensions in RISC-V's -march.
+exec sparse -D__typeof_unqual__=__typeof__ "${@/#-march=rv64*/-march=rv64imafdc}"
