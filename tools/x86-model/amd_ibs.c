@@ -17,6 +17,15 @@
 
 #include "amd.h"
 
+/* The driver of Linux 6.18 does not know the second control registers. */
+#ifndef IBS_CAPS_DIS
+#define IBS_CAPS_DIS		BIT(13)
+#define IBS_FETCH_2_DIS		BIT(0)
+#define IBS_OP_2_DIS		BIT(0)
+#define MSR_AMD64_IBSOPCTL2	0xc001103e
+#define MSR_AMD64_IBSFETCHCTL2	0xc001103f
+#endif
+
 #define FETCH_EVENT	0x80
 #define OP_EVENT	0x76
 #define EXTENDED_LVT0	0x500
