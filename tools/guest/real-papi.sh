@@ -14,7 +14,7 @@ papi_count() {
 	count=$(awk '$1 == "perf::INSTRUCTIONS" && $2 == ":" { print $3 }' papi.result)
 }
 
-# beside_perf SYSCTL: the same, with sharing on or off. Leaves perf's running time in $ran.
+# beside_perf SYSCTL WORD: the same, with sharing on or off. Leaves perf's running time in $ran.
 beside_perf() {
 	set_sharing "$1"
 	start_perf stat root perf-new stat '-a -e instructions:u'
@@ -23,7 +23,7 @@ beside_perf() {
 	papi_count
 	ran=$(least_running stat)
 	stop stat
-	printf '  %-34s %12s   perf stat runs %s%%\n' "beside perf stat, sharing $2" "${count:-nothing}" "$ran"
+	printf '  %-34s %12s   perf stat runs %s%%\n' "beside perf stat, sharing $2" "$count" "$ran"
 }
 
 echo 1 >/proc/sys/kernel/perf_user_access
@@ -37,8 +37,9 @@ papi_count
 alone=$count
 printf '  %-34s %12s\n' alone "$alone"
 
+# PAPI pins its event.
 beside_perf 0 off
-[ "${count:-0}" -lt $((alone * 9 / 10)) ] || fail "without sharing, PAPI should lose its counter"
+[ "${ran%.*}" -lt 90 ] || fail "without sharing, perf stat should lose its counter to PAPI"
 
 beside_perf 1 on
 [ "$mapped" ] || fail "PAPI did not map its event"
