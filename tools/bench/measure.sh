@@ -255,7 +255,7 @@ suite_tools() {
 
 # What the NMI watchdog adds to a round trip, under a perf stat that counts cycles too
 suite_watchdog() {
-	local state events=instructions,cycles,branches sysctl=/proc/sys/kernel/nmi_watchdog before
+	local state events=instructions,cycles sysctl=/proc/sys/kernel/nmi_watchdog before
 
 	before=$(cat $sysctl)
 	mkdir -p $cgroups/perf_ext.bench.1 $cgroups/perf_ext.bench.2

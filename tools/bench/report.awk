@@ -67,7 +67,7 @@ function cells(title, values) {
 }
 
 function watchdog_cells(title, shape,    name) {
-	name = "x86.watchdog." shape
+	name = "arm64.watchdog." shape
 	cells(title, commas(old(name ".1.cost") - old(name ".0.cost")) " | " \
 	      commas(new(name ".1.cost") - new(name ".0.cost")))
 }
