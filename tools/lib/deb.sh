@@ -63,10 +63,11 @@ package_perf() {
 	dpkg-deb --root-owner-group --build "$root" "$CACHE/deb"
 }
 
+# A package can depend only on Debian's Python, whichever is first in the path.
 build_packaged_perf() {
 	mkdir -p "$CACHE/deb/perf"
 	with_ccache make -j"$JOBS" -C "$CACHE/deb/linux/tools/perf" O="$CACHE/deb/perf" prefix=/usr \
-		WERROR=0 NO_SHELLCHECK=1 NO_RUST=1 NO_JVMTI=1 perf
+		WERROR=0 NO_SHELLCHECK=1 NO_RUST=1 NO_JVMTI=1 PYTHON=/usr/bin/python3 perf
 	package_perf "$CACHE/deb/perf/perf"
 }
 
