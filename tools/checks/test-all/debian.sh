@@ -6,7 +6,8 @@
 DEBIAN_OPTIONS=(PREEMPT_LAZY=y NO_HZ_FULL=y MAXSMP=y KVM=m HARDLOCKUP_DETECTOR=y MODULES=y SUSPEND=y
 	X86_PMU_MODEL=y PERF_EVENTS_TEST_PMU=y PERF_EVENTS_AMD_UNCORE=m)
 
-# write_debian_config FILE: that of Debian's flavour amd64, less its modules, with configs/debian.config
+# write_debian_config FILE: that of Debian's flavour amd64, less its modules for devices and
+# file systems, with configs/debian.config. Debian's files say which Kconfig file has each option.
 write_debian_config() {
 	local packaging
 
@@ -15,7 +16,8 @@ write_debian_config() {
 	{
 		tar -xOf "$packaging" debian/config/config
 		tar -xOf "$packaging" debian/config/amd64/config
-	} | sed 's/^\(CONFIG_[^=]*\)=m$/# \1 is not set/' | cat - "$ROOT/configs/debian.config" |
+	} | awk '/^## file:/ { driver = $3 ~ "^(drivers|sound|fs)/" }
+		driver && sub(/=m$/, " is not set") { $0 = "# " $0 } 1' | cat - "$ROOT/configs/debian.config" |
 		tac | awk -F'[ =]' '/^(# )?CONFIG_/ && !seen[/^#/ ? $2 : $1]++' | tac >"$1"
 }
 
