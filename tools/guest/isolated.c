@@ -3,8 +3,8 @@
  * One task runs on the last CPU, which is to be nohz_full. No feature of the series, used on
  * the other CPUs, may send that CPU an IPI or a tick. Nor may events that count on it.
  *
- * Switching a static key interrupts every CPU. So one event stays open for each key: those
- * of task events, of a software event, of a tracepoint and of context exclusion.
+ * Without the series too, the first task event, software event or event on a tracepoint
+ * switches a static key, which interrupts every CPU. So one of each stays open.
  */
 #include <dirent.h>
 #include <fcntl.h>
@@ -13,10 +13,12 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "event.h"
 #include "kselftest.h"
+#include "source.h"
 
 #define NR_EVENTS	8
 /* The rest of the kernel also interrupts the CPU now and then, so one quiet try is enough. */
@@ -24,6 +26,8 @@
 #define TRACEPOINT(name) "/sys/kernel/tracing/events/" name "/id"
 
 static int isolated, fds[NR_EVENTS];
+/* An event that counts on the isolated CPU during a test, or -1 */
+static int resident = -1;
 static pid_t spinner;
 
 /* The function call and irq_work interrupts of the isolated CPU */
@@ -61,14 +65,15 @@ static int open_ticks(void)
 	return fd;
 }
 
-static struct perf_event_attr cycles(void)
+/* Not cycles, which the NMI watchdog's events would be partners for from the start. */
+static struct perf_event_attr instructions(void)
 {
-	return event_attr(PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES);
+	return event_attr(PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS);
 }
 
 static struct perf_event_attr without_hardirqs(void)
 {
-	struct perf_event_attr attr = cycles();
+	struct perf_event_attr attr = instructions();
 
 	attr.exclude_hardirq = 1;
 	return attr;
@@ -109,12 +114,12 @@ static void count_with(struct perf_event_attr attr, pid_t pid, int cpu)
 
 static void cpu_events(void)
 {
-	count_with(cycles(), -1, 0);
+	count_with(instructions(), -1, 0);
 }
 
 static void task_events(void)
 {
-	count_with(cycles(), 0, -1);
+	count_with(instructions(), 0, -1);
 }
 
 static void software_events(void)
@@ -134,15 +139,19 @@ static void context_exclusion(void)
 
 static void mapped_events(void)
 {
-	open_all(cycles(), 0, -1);
-	count_from_page(map_event(fds[0]));
+	struct perf_event_mmap_page *page;
+
+	open_all(instructions(), 0, -1);
+	page = map_event(fds[0]);
+	count_from_page(page);
 	count_a_while();
+	must(!munmap(page, page->data_offset + page->data_size));
 	close_all(fds, NR_EVENTS);
 }
 
 static void end_of_sharing(void)
 {
-	open_all(cycles(), 0, -1);
+	open_all(instructions(), 0, -1);
 	count_a_while();
 	must(!write_text(SYSCTL("perf_event_share"), "-1"));
 	must(!write_text(SYSCTL("perf_event_share"), "1"));
@@ -152,7 +161,7 @@ static void end_of_sharing(void)
 static void pause_and_move(void)
 {
 	struct perf_event_attach attach = { .size = sizeof(attach) };
-	int fd = try_open(cycles(), -1, -1, -1, PERF_FLAG_DETACHED);
+	int fd = try_open(instructions(), -1, -1, -1, PERF_FLAG_DETACHED);
 
 	must(fd >= 0 && !ioctl(fd, PERF_EVENT_IOC_ATTACH, &attach));
 	event_ioctl(fd, PERF_EVENT_IOC_PAUSE);
@@ -172,14 +181,47 @@ static void read_file(int dir, const char *path)
 	close(fd);
 }
 
+static void task_data(void)
+{
+	close(open_on(event_attr(pmu_type("test_task0"), 0), -1, 0));
+}
+
+static void remove_a_pmu(void)
+{
+	int fd = open_on(event_attr(pmu_type("test_core"), 1), 0, -1);
+
+	must(!write_text(TEST_CORE("registered"), "0"));
+	must(!write_text(TEST_CORE("registered"), "1"));
+	close(fd);
+}
+
 static void count_on_the_cpu(void)
 {
-	open_all(cycles(), -1, isolated);
+	resident = open_on(instructions(), -1, isolated);
+	must(!strcmp(sharing(resident), "alone"));
 }
 
 static void count_on_the_task(void)
 {
-	open_all(cycles(), spinner, -1);
+	resident = open_on(instructions(), spinner, -1);
+	must(!strcmp(sharing(resident), "alone"));
+}
+
+/* An event is accumulated from the first switch after its proxies have been allocated. */
+static void accumulate_on_the_task(void)
+{
+	count_on_the_task();
+	usleep(500000);
+	move_to_cpu(isolated);
+	move_to_cpu(0);
+}
+
+/* Without CPU 1, the isolated CPU owns the second unit of test_uncore. */
+static void own_an_uncore_unit(void)
+{
+	set_cpu_online(1, false);
+	must(!write_text(DEBUGFS("perf_test_uncore/readers"), "1 0,%d", isolated));
+	resident = open_on(event_attr(pmu_type("test_uncore"), 0), -1, isolated);
 }
 
 /* Look at the events that count on the isolated CPU. */
@@ -195,23 +237,23 @@ static void list_counters(void)
 	}
 	closedir(dir);
 	read_file(AT_FDCWD, DEBUGFS("perf_counters"));
-	info_of(fds[0]);
+	info_of(resident);
 }
 
-/* A read of the core PMU needs an IPI. This shows that ipis() sees one. */
-static void read_the_cpu(void)
+static void read_resident(void)
 {
-	count_of(fds[0]);
+	must(count_of(resident));
 }
 
 static const struct test {
 	const char *name;
 	void (*use)(void);
-	/* Opens fds[] beforehand, which may interrupt the CPU */
+	/* Opens the resident event beforehand, which may interrupt the CPU */
 	void (*prepare)(void);
 	bool interrupts;
 } tests[] = {
-	{ "a_read_is_seen", read_the_cpu, count_on_the_cpu, true },
+	/* A read of the core PMU needs an IPI. This shows that ipis() sees one. */
+	{ "a_read_is_seen", read_resident, count_on_the_cpu, true },
 	{ "cpu_events", cpu_events },
 	{ "task_events", task_events },
 	{ "software_events", software_events },
@@ -219,9 +261,15 @@ static const struct test {
 	{ "context_exclusion", context_exclusion },
 	{ "end_of_sharing", end_of_sharing },
 	{ "pause_and_move", pause_and_move },
+	{ "task_data", task_data },
+	{ "partners_for_its_cpu_event", task_events, count_on_the_cpu },
+	{ "partners_for_its_task_event", cpu_events, count_on_the_task },
+	{ "partners_for_its_accumulated_event", cpu_events, accumulate_on_the_task },
+	{ "removal_of_another_pmu", remove_a_pmu, accumulate_on_the_task },
 	{ "listing_its_cpu_events", list_counters, count_on_the_cpu },
 	{ "listing_its_task_events", list_counters, count_on_the_task },
 	{ "mapped_events", mapped_events },
+	{ "remote_reads", read_resident, own_an_uncore_unit },
 };
 
 /* Returns true if the CPU stays undisturbed. The kernel's deferred work gets time to run. */
@@ -240,10 +288,33 @@ static bool stays_quiet(const struct test *test, int tick_fd)
 	nr_ipis += ipis();
 	nr_ticks += count_of(tick_fd);
 	if (test->prepare)
-		close_all(fds, NR_EVENTS);
+		close(resident);
 
 	ksft_print_msg("%s: %lld IPIs, %lld ticks\n", test->name, nr_ipis, nr_ticks);
 	return test->interrupts ? nr_ipis > 0 : !nr_ipis && !nr_ticks;
+}
+
+/* A pinned event that has been left on its own counter gives that up once another needs it. */
+static bool shares_when_counters_run_out(void)
+{
+	int first = open_on(pinned(instructions()), -1, isolated);
+	int fillers[MAX_FILLERS], nr = 0, second;
+	bool full;
+
+	do {
+		must(nr < MAX_FILLERS);
+		fillers[nr] = open_on(pinned(unshared(instructions())), -1, isolated);
+	} while (is_full(fillers[nr++]));
+
+	task_events();
+	second = open_on(instructions(), -1, isolated);
+	usleep(100000);
+	full = is_full(first) && is_full(second) && is_full(fillers[nr - 2]);
+
+	close_all(fillers, nr);
+	close(second);
+	close(first);
+	return full;
 }
 
 int main(void)
@@ -251,7 +322,7 @@ int main(void)
 	int nr_tests = sizeof(tests) / sizeof(*tests), tick_fd;
 
 	ksft_print_header();
-	ksft_set_plan(nr_tests);
+	ksft_set_plan(nr_tests + 1);
 	must(!machine_prepare());
 	isolated = sysconf(_SC_NPROCESSORS_ONLN) - 1;
 	must(isolated > 0);
@@ -266,7 +337,6 @@ int main(void)
 	}
 
 	tick_fd = open_ticks();
-	open_on(disabled(unshared(without_hardirqs())), 0, -1);
 	open_on(disabled(unshared(switches())), 0, -1);
 	open_on(disabled(unshared(traced_switches())), 0, -1);
 
@@ -277,6 +347,8 @@ int main(void)
 			passed = stays_quiet(test, tick_fd);
 		ksft_test_result(passed, "%s\n", test->name);
 	}
+	must(!set_cpu_online(1, true));
+	ksft_test_result(shares_when_counters_run_out(), "shares_when_counters_run_out\n");
 	kill(spinner, SIGKILL);
 	ksft_finished();
 }
