@@ -67,7 +67,7 @@ pack_root() (
 # What the guest writes to its disk is discarded.
 boot_installed() {
 	tar -cf "$SCRATCH/tests.tar" -C "$3" bin -C "${2%/*}" "${2##*/}" \
-		--transform "s|^bin|selftests|; s|^${2##*/}\$|script|"
+		--transform "s|^bin|selftests|;s|^${2##*/}\$|script|"
 	qemu+=(-kernel "$1"/vmlinuz-* -initrd "$1"/initrd.img-*
 		-drive "file=$1/root.ext4,format=raw,if=virtio,snapshot=on"
 		-drive "file=$SCRATCH/tests.tar,format=raw,if=virtio"
