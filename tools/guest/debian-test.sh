@@ -1,10 +1,12 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=dash
-# What only a distribution's kernel and tools can show. "perf" is Debian's own. Prints TAP,
-# as a selftest does, and likewise takes -t NAME.
+# What only a distribution's kernel and tools can show, with the NMI watchdog on. "perf" is
+# Debian's own. Prints TAP, as a selftest does, and likewise takes -t NAME.
 
 L3=/sys/bus/event_source/devices/amd_l3
+TO_IDLE='echo 5 >/sys/kernel/debug/pmu_model/wake_after && echo freeze >/sys/power/state'
+TO_RAM='rtcwake -m mem -s 5'
 
 # crowd EVENT: more copies of the event than there are counters
 crowd() {
@@ -28,8 +30,9 @@ await() {
 	return 1
 }
 
-shares() {
-	grep -qs '^share:.yes' "/proc/$1"/fdinfo/*
+# sharers PID: the number of its events that share
+sharers() {
+	cat "/proc/$1"/fdinfo/* | grep -c '^share:.yes' || :
 }
 
 packages_are_installed() {
@@ -44,21 +47,39 @@ perf_shares() {
 	all_exact stat
 }
 
+# The exporter opens more different events than there are counters, so all take turns.
 node_exporter_shares() {
 	busybox ip link set lo up
-	prometheus-node-exporter --web.listen-address=127.0.0.1:9100 --collector.disable-defaults \
-		--collector.perf --collector.perf.disable-cache-profilers \
-		--collector.perf.disable-software-profilers --collector.perf.hardware-profilers=CpuInstr &
+	prometheus-node-exporter --web.listen-address=127.0.0.1:9100 --collector.disable-defaults --collector.perf &
 	exporter=$!
 	trap 'kill $exporter' EXIT
 	await busybox wget -q -O metrics http://127.0.0.1:9100/metrics
-	perf stat -x, -o stat -e "$(crowd instructions)" -a sleep 1
-	all_exact stat
-	shares $exporter
+	before=$(sharers $exporter)
+	perf stat -e instructions -a sh -c "cat /proc/$exporter/fdinfo/* >beside-perf"
+	[ "$(grep -c '^share:.yes' beside-perf)" -eq $((before + $(getconf _NPROCESSORS_ONLN))) ]
 	busybox wget -q -O - http://127.0.0.1:9100/metrics | grep '^node_perf_instructions_total.* [1-9]'
 }
 
-# The driver's events share, and other CPUs read them.
+# PAPI pins and maps its event. The watchdog and four pinned events leave one counter for it and perf.
+papi_shares() {
+	perf stat -a -e r40:D,r41:D,r42:D,r43:D \
+		perf stat -x, -o stat -e "$(crowd instructions:u)" -a papi_command_line perf::INSTRUCTIONS >papi
+	all_exact stat
+	grep '^perf::INSTRUCTIONS *:[[:space:]]*[1-9]' papi
+}
+
+# A BPF program on a tracepoint sees each hit, and so do the events that share the tracepoint.
+bpftrace_counts_beside_perf() {
+	event=syscalls:sys_enter_sync
+	echo 'sync; sync; sync' >three-syncs
+	perf stat -x, -o stat -e "$(crowd $event)" -a \
+		bpftrace -e "tracepoint:$event { @hits = count(); }" -c '/bin/sh three-syncs' >hits
+	grep -x '@hits: 3' hits
+	[ "$(grep -c '^3,' stat)" -eq 8 ]
+}
+
+# The driver's events share, and other CPUs read them. The driver loads only until a CPU has been
+# offline: that clears the TOPOEXT flag, which the register model has set.
 module_reloads() {
 	for _ in 1 2 3; do
 		modprobe amd-uncore
@@ -70,28 +91,30 @@ module_reloads() {
 	done
 }
 
-# suspend_under OPTION: the events count in the last interval, which begins after the resume
-suspend_under() {
+# counts_after COMMAND [OPTION]: the command suspends the machine under perf stat. The events
+# count in the last interval, which begins after the resume.
+counts_after() {
 	before=$(cat /sys/power/suspend_stats/success)
-	# shellcheck disable=SC2016
-	perf stat -x, -o stat -I 2000 -e "$(crowd cycles)" "$1" sh -c \
-		'rtcwake -m freeze -s 5 && timeout 5 sh -c "while :; do :; done"; :'
+	perf stat -x, -o stat -I 2000 -e "$(crowd cycles)" ${2:+"$2"} sh -c \
+		"$1 && timeout 5 sh -c 'while :; do :; done'; :"
 	[ "$(cat /sys/power/suspend_stats/success)" -eq $((before + 1)) ]
 	all_exact stat 1
 }
 
-cpu_events_survive_suspend() {
-	suspend_under --all-cpus
+cpu_events_survive_suspend_to_idle() {
+	counts_after "$TO_IDLE" --all-cpus
 }
 
-task_events_survive_suspend() {
-	suspend_under --no-big-num
+task_events_survive_suspend_to_idle() {
+	counts_after "$TO_IDLE"
 }
 
-# share_memory_test then shows that those CPUs cost no proxy.
-many_cpus_are_possible() {
-	[ "$(cat /sys/devices/system/cpu/kernel_max)" -ge 8191 ]
-	[ "$(cut -d- -f2 /sys/devices/system/cpu/possible)" -ge 200 ]
+cpu_events_survive_suspend_to_ram() {
+	counts_after "$TO_RAM" --all-cpus
+}
+
+task_events_survive_suspend_to_ram() {
+	counts_after "$TO_RAM"
 }
 
 # The commands of Documentation/rollout.md. They remove the packages, so this test is the last.
@@ -101,11 +124,12 @@ rollout_page() {
 	[ ! -e "/boot/vmlinuz-$(uname -r)" ]
 }
 
-tests='packages_are_installed perf_shares node_exporter_shares module_reloads
-	cpu_events_survive_suspend task_events_survive_suspend many_cpus_are_possible rollout_page'
+tests='packages_are_installed perf_shares node_exporter_shares papi_shares bpftrace_counts_beside_perf
+	module_reloads cpu_events_survive_suspend_to_idle task_events_survive_suspend_to_idle
+	cpu_events_survive_suspend_to_ram task_events_survive_suspend_to_ram rollout_page'
 [ "${1:-}" != -t ] || tests=$2
 
-cd "$(mktemp -d)" || exit
+cd "$(mktemp -d)" && sysctl -q kernel.nmi_watchdog=1 || exit
 echo "1..$(echo "$tests" | wc -w)"
 number=0
 for name in $tests; do

@@ -14,6 +14,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "event.h"
@@ -26,8 +27,8 @@
 #define TRACEPOINT(name) "/sys/kernel/tracing/events/" name "/id"
 
 static int isolated, fds[NR_EVENTS];
-/* An event that counts on the isolated CPU during a test, or -1 */
-static int resident = -1;
+/* The events that count on the isolated CPU during a test */
+static int residents[NR_EVENTS], nr_residents;
 static pid_t spinner;
 
 /* The function call and irq_work interrupts of the isolated CPU */
@@ -122,6 +123,11 @@ static void task_events(void)
 	count_with(instructions(), 0, -1);
 }
 
+static void beside_the_watchdog(void)
+{
+	count_with(event_attr(PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES), 0, -1);
+}
+
 static void software_events(void)
 {
 	count_with(switches(), 0, -1);
@@ -195,16 +201,29 @@ static void remove_a_pmu(void)
 	close(fd);
 }
 
+static int add_resident(struct perf_event_attr attr, pid_t pid, int cpu)
+{
+	residents[nr_residents] = open_on(attr, pid, cpu);
+	return residents[nr_residents++];
+}
+
 static void count_on_the_cpu(void)
 {
-	resident = open_on(instructions(), -1, isolated);
-	must(!strcmp(sharing(resident), "alone"));
+	must(!strcmp(sharing(add_resident(instructions(), -1, isolated)), "alone"));
 }
 
 static void count_on_the_task(void)
 {
-	resident = open_on(instructions(), spinner, -1);
-	must(!strcmp(sharing(resident), "alone"));
+	must(!strcmp(sharing(add_resident(instructions(), spinner, -1)), "alone"));
+}
+
+/* More events than counters, of which one is paused and one excludes a context level */
+static void crowd_the_cpu(void)
+{
+	event_ioctl(add_resident(instructions(), -1, isolated), PERF_EVENT_IOC_PAUSE);
+	add_resident(without_hardirqs(), spinner, -1);
+	while (nr_residents < NR_EVENTS)
+		add_resident(instructions(), spinner, -1);
 }
 
 /* An event is accumulated from the first switch after its proxies have been allocated. */
@@ -221,7 +240,7 @@ static void own_an_uncore_unit(void)
 {
 	set_cpu_online(1, false);
 	must(!write_text(DEBUGFS("perf_test_uncore/readers"), "1 0,%d", isolated));
-	resident = open_on(event_attr(pmu_type("test_uncore"), 0), -1, isolated);
+	add_resident(event_attr(pmu_type("test_uncore"), 0), -1, isolated);
 }
 
 /* Look at the events that count on the isolated CPU. */
@@ -237,23 +256,33 @@ static void list_counters(void)
 	}
 	closedir(dir);
 	read_file(AT_FDCWD, DEBUGFS("perf_counters"));
-	info_of(resident);
+	info_of(residents[0]);
 }
 
 static void read_resident(void)
 {
-	must(count_of(resident));
+	must(count_of(residents[0]));
+}
+
+/* Two runnable tasks need the tick. */
+static void visit_the_cpu(void)
+{
+	move_to_cpu(isolated);
+	for (clock_t start = clock(); clock() - start < CLOCKS_PER_SEC / 10;)
+		;
+	move_to_cpu(0);
 }
 
 static const struct test {
 	const char *name;
 	void (*use)(void);
-	/* Opens the resident event beforehand, which may interrupt the CPU */
+	/* Opens the resident events beforehand, which may interrupt the CPU */
 	void (*prepare)(void);
-	bool interrupts;
+	enum { NOTHING, IPIS, TICKS } expected;
 } tests[] = {
-	/* A read of the core PMU needs an IPI. This shows that ipis() sees one. */
-	{ "a_read_is_seen", read_resident, count_on_the_cpu, true },
+	/* The first two show that the instruments work. A read of the core PMU needs an IPI. */
+	{ "a_read_is_seen", read_resident, count_on_the_cpu, IPIS },
+	{ "a_tick_is_seen", visit_the_cpu, NULL, TICKS },
 	{ "cpu_events", cpu_events },
 	{ "task_events", task_events },
 	{ "software_events", software_events },
@@ -262,6 +291,8 @@ static const struct test {
 	{ "end_of_sharing", end_of_sharing },
 	{ "pause_and_move", pause_and_move },
 	{ "task_data", task_data },
+	{ "the_watchdog", beside_the_watchdog },
+	{ "a_crowd_of_its_own", cpu_events, crowd_the_cpu },
 	{ "partners_for_its_cpu_event", task_events, count_on_the_cpu },
 	{ "partners_for_its_task_event", cpu_events, count_on_the_task },
 	{ "partners_for_its_accumulated_event", cpu_events, accumulate_on_the_task },
@@ -272,8 +303,8 @@ static const struct test {
 	{ "remote_reads", read_resident, own_an_uncore_unit },
 };
 
-/* Returns true if the CPU stays undisturbed. The kernel's deferred work gets time to run. */
-static bool stays_quiet(const struct test *test, int tick_fd)
+/* Returns true if the CPU gets what is expected. The kernel's deferred work gets time to run. */
+static bool try_once(const struct test *test, int tick_fd)
 {
 	long long nr_ipis, nr_ticks;
 
@@ -287,11 +318,13 @@ static bool stays_quiet(const struct test *test, int tick_fd)
 	sleep(2);
 	nr_ipis += ipis();
 	nr_ticks += count_of(tick_fd);
-	if (test->prepare)
-		close(resident);
+	close_all(residents, nr_residents);
+	nr_residents = 0;
 
 	ksft_print_msg("%s: %lld IPIs, %lld ticks\n", test->name, nr_ipis, nr_ticks);
-	return test->interrupts ? nr_ipis > 0 : !nr_ipis && !nr_ticks;
+	if (test->expected == NOTHING)
+		return !nr_ipis && !nr_ticks;
+	return test->expected == IPIS ? nr_ipis : nr_ticks;
 }
 
 /* A pinned event that has been left on its own counter gives that up once another needs it. */
@@ -336,6 +369,7 @@ int main(void)
 			;
 	}
 
+	must(!write_text(SYSCTL("nmi_watchdog"), "1"));
 	tick_fd = open_ticks();
 	open_on(disabled(unshared(switches())), 0, -1);
 	open_on(disabled(unshared(traced_switches())), 0, -1);
@@ -344,7 +378,7 @@ int main(void)
 		bool passed = false;
 
 		for (int i = 0; i < NR_TRIES && !passed; i++)
-			passed = stays_quiet(test, tick_fd);
+			passed = try_once(test, tick_fd);
 		ksft_test_result(passed, "%s\n", test->name);
 	}
 	must(!set_cpu_online(1, true));

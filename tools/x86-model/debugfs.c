@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * The files in debugfs' pmu_model/ that every kind of model has, apart from
- * nmi_after:
+ * nmi_after and wake_after:
  *
  *  kind	The name of the modelled CPU.
  *  features	What the model has beside plain counters, as a line of words.

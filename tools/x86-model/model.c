@@ -194,6 +194,7 @@ static int __init model_init(void)
 
 	dir = model_debugfs_init();
 	nmi_after_init(dir);
+	wake_after_init(dir);
 	register_die_notifier(&rdpmc_notifier);
 
 	return model_poll_init() ?: vendor->init(dir);

@@ -86,4 +86,7 @@ bool nmi_after_waits(void);
 void nmi_after_begin(void);
 void nmi_after_init(struct dentry *dir);
 
+/* wake.c */
+void wake_after_init(struct dentry *dir);
+
 #endif /* PMU_MODEL_H */

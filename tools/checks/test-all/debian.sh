@@ -44,7 +44,8 @@ make_debian_system() {
 	# shellcheck disable=SC2016
 	(($# == 0)) || hooks+=(--customize-hook='chroot "$1" sh -c "apt-get install -y /tmp/*.deb && rm /tmp/*.deb"')
 	cp "$ROOT/tools/guest/debian-init" "$SCRATCH"
-	mmdebstrap --variant=apt --include=busybox,initramfs-tools,kmod,linux-perf,procps,prometheus-node-exporter,zstd \
+	mmdebstrap --variant=apt --include=busybox,initramfs-tools,kmod,procps,zstd \
+		--include=bpftrace,linux-perf,papi-tools,prometheus-node-exporter \
 		"${hooks[@]}" --customize-hook="copy-in $SCRATCH/debian-init /" "${archive#* }" "$dir/root.tar" "${archive% *}"
 	# Without root, only fakeroot keeps the files' owners from tar to mke2fs.
 	# shellcheck disable=SC2016
@@ -78,7 +79,7 @@ starts_without_sharing() {
 }
 
 job_debian() {
-	local system=$CACHE/deb/system tests=$SCRATCH/debian-tests guest
+	local system=$CACHE/deb/system tests=$SCRATCH/debian-tests
 
 	if ! on_debian || [[ -n $(cross_prefix x86) ]]; then
 		die "the job debian needs an x86 Debian host"
@@ -94,15 +95,10 @@ job_debian() {
 	step debian-system "Installing the packages in a Debian system" \
 		make_debian_system "$system" "$CACHE"/deb/{linux-image-*-perf-ext,perf-ext}_*.deb
 
-	for guest in $(rows_with guests job debian); do
-		# The second guest has a nohz_full CPU, and runs this job's own programs too.
-		if [[ $(guest_field "$guest" boot) == *nohz_full* ]]; then
-			stress patched "$guest" '' '' --installed "$system" --selftests "$tests" \
-				--programs "$(guest_field "$guest" programs) isolated_test debian_test"
-			counted "$guest" all-debian-ran "Checking that no test has skipped" nothing_skipped "all-debian-$guest"
-		else
-			stress patched "$guest" '' '' --installed "$system"
-		fi
-	done
+	stress patched x86-debian '' '' --installed "$system"
+	stress patched x86-debian '' -tools --installed "$system" --selftests "$tests" --programs debian_test
+	stress patched x86-debian-nohz '' '' --installed "$system" --selftests "$tests" \
+		--before 'grep -x 0-254 /sys/devices/system/cpu/possible || exit'
+	counted x86-debian-nohz all-debian-ran "Checking that no test has skipped" nothing_skipped all-debian-x86-debian-nohz
 	counted x86-debian all-debian-boot "Booting with sharing off" starts_without_sharing --installed "$system"
 }
