@@ -71,11 +71,13 @@ papi_shares() {
 # A BPF program on a tracepoint sees each hit, and so do the events that share the tracepoint.
 bpftrace_counts_beside_perf() {
 	event=syscalls:sys_enter_sync
-	echo 'sync; sync; sync' >three-syncs
+	# shellcheck disable=SC2016
+	echo 'sync; sync; sync; cat /proc/$(pgrep -x perf)/fdinfo/* >info' >three-syncs
 	perf stat -x, -o stat -e "$(crowd $event)" -a \
 		bpftrace -e "tracepoint:$event { @hits = count(); }" -c '/bin/sh three-syncs' >hits
 	grep -x '@hits: 3' hits
 	[ "$(grep -c '^3,' stat)" -eq 8 ]
+	grep '^share:.yes' info
 }
 
 # The driver's events share, and other CPUs read them. The driver loads only until a CPU has been

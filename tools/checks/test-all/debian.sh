@@ -92,8 +92,9 @@ job_debian() {
 	# Unlike that of `make deb`, this source has the register model.
 	make_packages "$(<"$CACHE/patched.tree")" "$SCRATCH/debian.config"
 	counted x86-debian all-debian-options "Checking the kernel's config" has_debian_options
+	# With no debug info there is no BTF, so bpftrace needs the headers.
 	step debian-system "Installing the packages in a Debian system" \
-		make_debian_system "$system" "$CACHE"/deb/{linux-image-*-perf-ext,perf-ext}_*.deb
+		make_debian_system "$system" "$CACHE"/deb/{linux-{image,headers}-*-perf-ext,perf-ext}_*.deb
 
 	stress patched x86-debian '' '' --installed "$system"
 	stress patched x86-debian '' -tools --installed "$system" --selftests "$tests" --programs debian_test
