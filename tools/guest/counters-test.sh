@@ -176,7 +176,8 @@ calls() {
 listing_interrupts_no_cpu() {
 	needs_counters
 	[ "$(nproc)" -ge 2 ] || skip "needs two CPUs"
-	see calls stat -C 1 -e r91 true
+	# perf stat would not do: some versions move to the CPU of each event.
+	see calls record -o data --synth=no --no-buildid -C 1 -e r91 true
 	has func=remote_function
 	see hold -a -e r91,r91,r92 -- "$SELF" calls counters
 	lacks func=
