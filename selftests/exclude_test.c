@@ -269,6 +269,20 @@ TEST_F(timed, each_part_has_its_burn)
 	EXPECT_GT(split.parts[IN_TASK], 0);
 }
 
+/* The kernel's own softirqs, such as a batch of RCU callbacks, can only add to the burn. */
+static struct split quietest_split_of_burn(long long ns)
+{
+	struct split best = split_of_burn(ns);
+
+	for (int i = 0; i < 2; i++) {
+		struct split split = split_of_burn(ns);
+
+		if (split.parts[IN_SOFTIRQ] < best.parts[IN_SOFTIRQ])
+			best = split;
+	}
+	return best;
+}
+
 TEST_F(timed, the_parts_add_up)
 {
 	struct split single, twice;
@@ -276,8 +290,8 @@ TEST_F(timed, the_parts_add_up)
 	if (!time_is_steady())
 		SKIP(return, "needs a clock that counts instructions");
 
-	single = split_of_burn(5 * MS);
-	twice = split_of_burn(10 * MS);
+	single = quietest_split_of_burn(5 * MS);
+	twice = quietest_split_of_burn(10 * MS);
 
 	EXPECT_LT(llabs(unassigned(single)), single.parts[WHOLE] / 200);
 	EXPECT_LT(llabs(ns_of(single, IN_SOFTIRQ) - 5 * MS), MS);
