@@ -11,8 +11,4 @@ obj-$(CONFIG_X86_PMU_MODEL) += model.o bank.o debugfs.o nmi_after.o poll.o wake.
 obj-$(CONFIG_X86_PMU_MODEL) += amd.o amd_brs.o amd_ibs.o amd_lbr.o amd_uncore.o
 obj-$(CONFIG_X86_PMU_MODEL) += intel.o intel_cpu.o intel_lbr.o intel_pebs.o intel_topdown.o
 obj-$(CONFIG_X86_PMU_MODEL) += intel_acr.o intel_bts.o intel_uncore.o
-
-# Linux 6.18 has no mediated vPMU.
-ifdef CONFIG_PERF_GUEST_MEDIATED_PMU
 obj-$(CONFIG_X86_PMU_MODEL_MEDIATED) += mediated.o
-endif

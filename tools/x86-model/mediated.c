@@ -11,6 +11,8 @@
 
 #include "model.h"
 
+/* Linux 6.18 has no mediated vPMU. */
+#ifdef CONFIG_PERF_GUEST_MEDIATED_PMU
 static int run_guest(void *unused, u64 value)
 {
 	int ret = perf_create_mediated_pmu();
@@ -43,3 +45,4 @@ static int __init mediated_init(void)
 	return 0;
 }
 device_initcall(mediated_init);
+#endif
