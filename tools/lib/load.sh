@@ -17,7 +17,8 @@ TOP_CACHE=$(realpath -m "${CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/perf_ext}")
 JOBS=${JOBS:-$(nproc)}
 
 SCRATCH=$(mktemp -d)
-trap 'rm -rf "$SCRATCH"' EXIT
+# A subshell that is killed as it starts still has this trap.
+trap '((BASHPID != $$)) || rm -rf "$SCRATCH"' EXIT
 RESULTS=$SCRATCH/results
 : >"$RESULTS"
 

@@ -99,6 +99,7 @@ job_debian() {
 	stress patched x86-debian '' '' --installed "$system"
 	stress patched x86-debian '' -tools --installed "$system" --selftests "$tests" --programs debian_test
 	stress patched x86-debian-nohz '' '' --installed "$system" --selftests "$tests" \
+		--programs "$(guest_field x86-debian-nohz programs) isolated_test" \
 		--before 'grep -x 0-254 /sys/devices/system/cpu/possible || exit'
 	counted x86-debian-nohz all-debian-ran "Checking that no test has skipped" nothing_skipped all-debian-x86-debian-nohz
 	counted x86-debian all-debian-boot "Booting with sharing off" starts_without_sharing --installed "$system"
