@@ -124,8 +124,7 @@ TEST_F(mapped, the_page_follows_reset_and_disable)
 	work(2);
 	event_ioctl(fd, PERF_EVENT_IOC_RESET);
 	work(1);
-	/* With or without sharing, a reset leaves the bits above pmc_width wrong. */
-	EXPECT_TRUE(is_count_of((__u32)count_from_page(page), 1));
+	EXPECT_TRUE(is_count_of(count_from_page(page), 1));
 
 	event_ioctl(fd, PERF_EVENT_IOC_DISABLE);
 	work(2);
