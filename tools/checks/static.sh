@@ -129,8 +129,8 @@ check_apply() {
 	cd "$SCRATCH/quilt" || exit
 	ln -s "$ROOT/patches" "$ROOT/$SERIES" .
 	quilt --quiltrc=- push -a --fuzz=0 | tee "$SCRATCH/quilt.log"
-	! grep fuzz "$SCRATCH/quilt.log" || die "a patch applies only with fuzz"
-	[[ -n $PORT ]] || ! grep offset "$SCRATCH/quilt.log" || die "a patch applies only at an offset"
+	! grep '^Hunk.* fuzz' "$SCRATCH/quilt.log" || die "a patch applies only with fuzz"
+	[[ -n $PORT ]] || ! grep '^Hunk.*offset' "$SCRATCH/quilt.log" || die "a patch applies only at an offset"
 	diff -r -x .git -x .pc -x patches -x series "$SCRATCH/am" .
 }
 
